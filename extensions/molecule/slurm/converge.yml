@@ -1,0 +1,3 @@
+---
+- name: Add the GPUs and the hooks
+  ansible.builtin.import_playbook: gres_converge.yml

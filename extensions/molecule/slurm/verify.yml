@@ -1,0 +1,3 @@
+---
+- name: Verify the gres
+  ansible.builtin.import_playbook: gres_verify.yml
