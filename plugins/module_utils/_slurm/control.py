@@ -1,0 +1,183 @@
+"""Slurm's own commands: its version, a node's state, and having the daemons take up changed files."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from typing import Callable, Mapping, NamedTuple, Sequence, TypeVar
+
+from .._errors import GpuFleetError
+from . import hostlist
+
+COMMAND_SECONDS = 120
+# From this release a reconfigure starts the daemons anew, so it takes up new gres.
+RECONFIGURE_RESTARTS = (23, 11)
+CONFIGLESS_CACHE = "/run/slurm/conf"
+
+_USUAL_DIRECTORIES = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+_BUSY = "RUNNING,SUSPENDED,COMPLETING,CONFIGURING,STOPPED,SIGNALING,STAGE_OUT,RESIZING"
+
+T = TypeVar("T")
+
+
+class NodeState(NamedTuple):
+    """A node as the controller sees it. `started` is when its slurmd began, and empty until that has registered."""
+
+    state: str
+    gres: str
+    reason: str
+    started: str
+
+    def has(self, *flags: str) -> bool:
+        return not set(flags).isdisjoint(re.findall(r"[A-Z_]+", self.state))
+
+    @property
+    def out_of_service(self) -> bool:
+        return self.has("DRAIN", "DOWN", "FAIL")
+
+    @property
+    def responding(self) -> bool:
+        return bool(self.started) and "*" not in self.state and not self.has("NOT_RESPONDING", "UNKNOWN")
+
+
+def parse_nodes(output: str) -> dict[str, NodeState]:
+    """Reads `scontrol show node`. Free text comes last in a record, so the first match of a field is the real one."""
+
+    def field(pattern: str, record: str) -> str:
+        match = re.search(pattern, record, re.MULTILINE)
+        return match[1].strip() if match and match[1] not in ("(null)", "None", "Unknown") else ""
+
+    return {
+        record.split(None, 1)[0]: NodeState(
+            state=field(r"^ +State=(\S+)", record),
+            gres=field(r"^ +Gres=(\S+)", record),
+            reason=re.sub(r" \[[^\[\]]*@[^\[\]]*\]$", "", field(r"^ +Reason=(.*)", record)),
+            started=field(r"^ +BootTime=\S+ SlurmdStartTime=(\S+)", record),
+        )
+        for record in re.split(r"(?m)^NodeName=", output)[1:]
+    }
+
+
+def poll(look: Callable[[], T], done: Callable[[T], bool], seconds: float, longest_pause: float = 2) -> T:
+    """Looks until done or out of time, at least once, and returns the last sight."""
+    deadline = time.monotonic() + seconds
+    pause = 0.2
+    while True:
+        sight = look()
+        left = deadline - time.monotonic()
+        if done(sight) or left <= 0:
+            return sight
+        time.sleep(min(pause, left))
+        pause = min(pause * 1.5, longest_pause)
+
+
+class Slurm:
+    """The Slurm on this host. `prefix` is where it is installed, if its commands are not on the PATH."""
+
+    def __init__(self, conf: str, prefix: str | None = None) -> None:
+        self.conf = conf
+        own = [os.path.join(prefix, "bin"), os.path.join(prefix, "sbin")] if prefix else []
+        self._path = os.pathsep.join(filter(None, [*own, os.environ.get("PATH"), *_USUAL_DIRECTORIES]))
+
+    def attempt(self, *command: str, conf: str | None = None) -> subprocess.CompletedProcess[str]:
+        """Runs a command and leaves its exit status to the caller."""
+        program = shutil.which(command[0], path=self._path)
+        if not program:
+            raise GpuFleetError(
+                f"{command[0]} is not installed on this host, or not in {self._path}. "
+                "If Slurm is installed elsewhere, set slurm_gres_prefix."
+            )
+        # A user's defaults for these commands would filter or reshape their output.
+        env = {key: value for key, value in os.environ.items() if not re.match(r"SQUEUE_|SCONTROL_|SLURM_TIME_", key)}
+        if os.path.exists(conf or self.conf):
+            env["SLURM_CONF"] = conf or self.conf
+        try:
+            return subprocess.run(
+                [program, *command[1:]],
+                env=env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=COMMAND_SECONDS,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise GpuFleetError(f"{' '.join(command[:3])} did not end within {COMMAND_SECONDS} seconds.") from None
+        except OSError as error:
+            raise GpuFleetError(f"Cannot run {program}: {error.strerror}.") from error
+
+    def run(self, *command: str, conf: str | None = None) -> str:
+        done = self.attempt(*command, conf=conf)
+        if done.returncode:
+            said = (done.stderr.strip() or done.stdout.strip())[-1000:]
+            raise GpuFleetError(f"{' '.join(command)[:200]} failed with status {done.returncode}: {said}")
+        return done.stdout
+
+    def version(self) -> tuple[int, int]:
+        output = self.run("scontrol", "--version")
+        match = re.search(r"([0-9]+)\.([0-9]+)", output)
+        if not match:
+            raise GpuFleetError(f"scontrol --version printed no version: {output.strip()!r}")
+        return int(match[1]), int(match[2])
+
+    def nodes(self, names: Sequence[str]) -> dict[str, NodeState]:
+        """The states of those of the nodes that the controller knows."""
+        done = self.attempt("scontrol", "--all", "show", "node", *(names if len(names) == 1 else ()))
+        if done.returncode and "not found" not in done.stdout + done.stderr:
+            raise GpuFleetError(f"Cannot ask Slurm's controller: {(done.stderr or done.stdout).strip()[-500:]}")
+        states = parse_nodes(done.stdout)
+        return {name: states[name] for name in names if name in states}
+
+    def node(self, name: str) -> NodeState:
+        state = self.nodes([name]).get(name)
+        if not state:
+            raise GpuFleetError(f"Slurm's controller knows no node {name!r}. Set slurm_gres_node_name to its NodeName.")
+        return state
+
+    def jobs(self, name: str) -> list[str]:
+        """The jobs on a node. Its state does not tell, because a node with suspended jobs is idle."""
+        options = ("--noheader", "--all", f"--nodelist={name}", f"--states={_BUSY}", "--format=%i")
+        return self.run("squeue", *options).split()
+
+    def update(self, names: Sequence[str], **fields: str) -> None:
+        if names:
+            nodes = hostlist.compress(sorted(names, key=hostlist.natural))
+            self.run("scontrol", "update", f"NodeName={nodes}", *(f"{key}={value}" for key, value in fields.items()))
+
+    def settings(self) -> Mapping[str, str]:
+        """The running controller's configuration."""
+        found = re.findall(r"(?m)^(\w+) *= *(.*)$", self.run("scontrol", "show", "config"))
+        return {key: "" if value == "(null)" else value for key, value in found}
+
+    def reload_controller(self, gres: bool = False, restart: bool = False, primary: bool = True) -> list[str]:
+        """Has slurmctld, and through it every slurmd, read the files again. Returns what it did."""
+        done = []
+        if restart or (gres and self.version() < RECONFIGURE_RESTARTS):
+            self.run("systemctl", "restart", "slurmctld")
+            done.append("restart")
+        if primary:
+            self._await_controller()
+            self.run("scontrol", "reconfigure")
+            self._await_controller()
+            done.append("reconfigure")
+        return done
+
+    def reload_node(self, gres: bool = False, restart: bool = False) -> list[str]:
+        """Restarts slurmd where the controller's reconfigure is not enough. Jobs outlive that."""
+        if restart or (gres and (self.version() < RECONFIGURE_RESTARTS or not self._slurmd_runs())):
+            self.attempt("systemctl", "reset-failed", "slurmd")
+            self.run("systemctl", "restart", "slurmd")
+            return ["restart"]
+        return []
+
+    def _slurmd_runs(self) -> bool:
+        return self.attempt("systemctl", "is-active", "--quiet", "slurmd").returncode == 0
+
+    def _await_controller(self) -> None:
+        done = poll(lambda: self.attempt("scontrol", "show", "config"), lambda done: not done.returncode, 60)
+        if done.returncode:
+            raise GpuFleetError(f"slurmctld does not answer: {done.stderr.strip()[-500:]}. See its log.")
