@@ -1,0 +1,66 @@
+"""A simulated host in a folder of this machine, for Ansible's local connection. It needs no root."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from gpusim.bridge import MARKER, SONAME
+from gpusim.build import bootstrap, build_library, commands, compiler, write_script
+from gpusim.errors import SimulatorError
+from gpusim.machine import Machine
+
+
+def prepare_loader(folder: Path, driver: str, compiled: bool | None = None) -> dict[str, str]:
+    """The environment under which Python gets the simulator for libnvidia-ml.so.1. Hosts may share the folder."""
+    if compiled is not False:
+        try:
+            if not (folder / SONAME).exists():
+                build_library(folder, driver)
+            return {"LD_LIBRARY_PATH": str(folder)}
+        except SimulatorError:
+            if compiled and compiler():
+                raise
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "sitecustomize.py").write_text(bootstrap("bridge; gpusim.bridge.replace_loader()"))
+    return {"PYTHONPATH": str(folder)}
+
+
+class LocalHost(Machine):
+    """Its `python` is a script that enters the host's environment, and then starts the real interpreter."""
+
+    def __init__(self, folder: Path, interpreter: str, loader: dict[str, str]) -> None:
+        super().__init__(str(folder / "sim"))
+        self.name = folder.name
+        self.folder = folder
+        self.state_dir = folder / "state"
+        self.run_dir = folder / "run"
+        self.python = str(folder / "python")
+        self.env = {
+            **loader,
+            "GPUSIM_DIR": self.directory,
+            "GPUFLEET_STATE_DIR": str(self.state_dir),
+            "GPUFLEET_RUN_DIR": str(self.run_dir),
+            "GPUFLEET_KMSG": str(folder / "kmsg"),
+            "GPUFLEET_SYS_DIR": str(folder / "sys"),
+            "PATH": f"{folder / 'bin'}:{os.environ.get('PATH', os.defpath)}",
+        }
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in self.env.items())
+        write_script(folder / "python", f'#!/bin/sh\n{exports}exec {shlex.quote(interpreter)} "$@"\n')
+        for name, text in commands(self.python).items():
+            write_script(folder / "bin" / name, text)
+
+    @property
+    def vars(self) -> dict[str, Any]:
+        return {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": self.python}
+
+    def make_sure(self) -> None:
+        """Raises unless the host's Python gets the simulator. Otherwise it would get this machine's real driver."""
+        probe = f"import ctypes; getattr(ctypes.CDLL({SONAME!r}), {MARKER!r})"
+        done = subprocess.run([self.python, "-c", probe], capture_output=True, text=True, check=False)
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2]
+            raise SimulatorError(f"{self.python} does not load the simulator, so nothing may run on it: {cause}")
