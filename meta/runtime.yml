@@ -7,6 +7,10 @@ action_groups:
     - ecc
     - gpu_config
     - gpu_facts
+    - gpu_health_info
+    - gpu_history_info
     - locked_clocks
+    - mig
     - persistence_mode
+    - power_cap
     - power_limit
