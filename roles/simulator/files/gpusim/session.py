@@ -7,7 +7,7 @@ import fcntl
 import os
 import time
 
-from gpusim import errors
+from gpusim import errors, genv_mock
 from gpusim.abi import CALLS, GPU, Call, Handle, Pointer
 from gpusim.errors import SimulatorError, Status
 from gpusim.machine import Machine
@@ -85,7 +85,7 @@ class Session:
         if not self._starts:
             if not starting:
                 raise Status(errors.UNINITIALIZED)
-            self.machine = Machine()
+            self.machine = genv_mock.machine()
         if name == "nvmlShutdown":
             self.stop()
             return
