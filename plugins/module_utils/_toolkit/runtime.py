@@ -1,0 +1,64 @@
+"""What every container runtime has in common."""
+
+from __future__ import annotations
+
+import abc
+import shutil
+from pathlib import Path
+from typing import Any, Dict, NamedTuple
+
+from .._errors import Invalid
+from .._program import run_program
+from .files import Texts
+
+NAME = "nvidia"
+OPERATOR_DIRECTORY = "/usr/local/nvidia/"
+Memo = Dict[str, Any]  # What a runtime stores in order to undo its changes.
+
+
+class Wish(NamedTuple):
+    """`default` says whether nvidia is the default runtime. None leaves that as it is."""
+
+    default: bool | None
+    cdi: bool
+
+
+class Runtime(abc.ABC):
+    """Plans the changes to one runtime's files. It writes only below `stage`."""
+
+    name: str
+    program: str
+    unit: str | None
+
+    def __init__(self, memo: Memo) -> None:
+        self.memo = memo
+
+    @property
+    def installed(self) -> bool:
+        return shutil.which(self.program) is not None
+
+    @abc.abstractmethod
+    def examine(self) -> None:
+        """Raises if the site's configuration cannot take the runtime. Needs no nvidia-ctk."""
+
+    @abc.abstractmethod
+    def plan(self, wish: Wish, stage: Path) -> Texts:
+        """The files as they should be, checked as far as that can be done before they are in place."""
+
+    @abc.abstractmethod
+    def undo(self) -> Texts:
+        """The files without what `plan` added."""
+
+    def confirm(self) -> None:  # noqa: B027
+        """Raises if the files, now in place, do not have the planned effect."""
+
+    def configure(self, config: Path, *flags: str, default: bool, cdi: bool = False) -> None:
+        command = ["nvidia-ctk", "runtime", "configure", f"--runtime={self.name}", f"--config={config}", *flags]
+        run_program(command + ["--nvidia-set-as-default"] * default + ["--cdi.enabled"] * cdi)
+
+    def refuse_operator(self, binary: object) -> None:
+        if str(binary).startswith(OPERATOR_DIRECTORY):
+            raise Invalid(
+                f"The GPU Operator manages {self.name} on this host: its runtime {NAME} is {binary}. "
+                "Leave the host out, or turn the operator's toolkit off first."
+            )
