@@ -1,0 +1,10 @@
+---
+galaxy_info:
+  author: The gpufleet.nvidia maintainers
+  description: Let exclusive Slurm jobs set GPU application clocks
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.16"
+  platforms:
+    - name: Debian
+      versions: [bookworm, trixie]
+dependencies: []
