@@ -10,10 +10,12 @@ import re
 from pathlib import Path
 from typing import Any, Callable, Iterator, NamedTuple
 
-from ._errors import GpuFleetError, Unsupported
+from ._errors import GpuFleetError, Invalid, Unsupported
+from ._text import is_blank, number, shown
 
 LIBRARY = "libnvidia-ml.so.1"
 DEFAULT_TIMEOUT = 60.0
+MAX_SECONDS = 3600
 
 INVALID_ARGUMENT = 2
 NOT_SUPPORTED = 3
@@ -59,6 +61,13 @@ def _import_binding() -> Any:
         ) from error
 
 
+def parse_timeout(raw: Any, name: str = "timeout") -> float:
+    timeout = DEFAULT_TIMEOUT if is_blank(raw) else number(raw, "s")
+    if not timeout or timeout > MAX_SECONDS:
+        raise Invalid(f"{name} {shown(raw)} is not allowed. Allowed: seconds, above 0 and up to {MAX_SECONDS}.")
+    return timeout
+
+
 class Driver(NamedTuple):
     """How to reach NVML, and how many seconds one call may take."""
 
@@ -85,6 +94,9 @@ class Nvml:
             return answer.decode() if isinstance(answer, bytes) else answer
         except UnicodeDecodeError as error:
             raise NvmlError(f"{name} gave garbled text", UNKNOWN) from error
+        except getattr(self.binding, "NVMLLibraryMismatchError", ()):
+            # A new binding lists processes with a call that drivers before 510 lack, and then raises no NVMLError.
+            return self.call(f"{name}_v2", *args, about=about)
         except self.binding.NVMLError as error:
             if error.value in _UNSUPPORTED:
                 raise Unsupported(_UNSUPPORTED[error.value]) from error
