@@ -9,38 +9,35 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ._binding import ARGUMENT, unpack
 from ._engine import apply
-from ._errors import GpuFleetError, Invalid
-from ._nvml import DEFAULT_TIMEOUT, Driver
+from ._errors import GpuFleetError
+from ._nvml import Driver, parse_timeout
 from ._store import stored_library_path
-from ._text import is_blank, number, shown
 
-MAX_TIMEOUT = 3600
 DRIVER_OPTIONS = {"library_path": {"type": "path"}, "timeout": {"type": "raw"}}
 SELECTION_OPTIONS = {name: {"type": "raw"} for name in ("gpus", "on_unsupported", "on_lost")}
 
 
-class GpuModule(AnsibleModule):
-    """A module that uses NVML. It has the options library_path and timeout, and supports check mode."""
+class CarriedModule(AnsibleModule):
+    """A module whose action plugin sends something large along: its `cargo`."""
 
-    _packed_binding: str | None = None
-
-    def __init__(self, options: dict[str, Any], **rules: Any) -> None:
-        super().__init__(argument_spec={**DRIVER_OPTIONS, **options}, supports_check_mode=True, **rules)
+    cargo: Any = None
 
     def _load_params(self) -> None:
         # Taken out before Ansible checks, logs or returns the arguments.
         super()._load_params()
-        self._packed_binding = self.params.pop(ARGUMENT, None)
+        self.cargo = self.params.pop(ARGUMENT, None)
+
+
+class GpuModule(CarriedModule):
+    """A module that uses NVML. It has the options library_path and timeout, and supports check mode."""
+
+    def __init__(self, options: dict[str, Any], **rules: Any) -> None:
+        super().__init__(argument_spec={**DRIVER_OPTIONS, **options}, supports_check_mode=True, **rules)
 
     @property
     def driver(self) -> Driver:
-        raw = self.params["timeout"]
-        timeout = DEFAULT_TIMEOUT if is_blank(raw) else number(raw, "s")
-        if not timeout or timeout > MAX_TIMEOUT:
-            raise Invalid(f"timeout {shown(raw)} is not allowed. Allowed: seconds, above 0 and up to {MAX_TIMEOUT}.")
-        driver = Driver(self.params["library_path"] or stored_library_path(), timeout)
-        packed = self._packed_binding
-        return driver._replace(load_binding=functools.partial(unpack, packed)) if packed else driver
+        driver = Driver(self.params["library_path"] or stored_library_path(), parse_timeout(self.params["timeout"]))
+        return driver._replace(load_binding=functools.partial(unpack, self.cargo)) if self.cargo else driver
 
     def finish(self, work: Callable[[], dict[str, Any]]) -> None:
         finish(self, work)

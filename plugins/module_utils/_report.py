@@ -17,6 +17,10 @@ def notation(value: Any) -> str:
     return json.dumps(value).replace('"', "")
 
 
+def sentence(change: dict[str, Any]) -> str:
+    return f"{change['setting']} on GPU {change['index']}: {notation(change['before'])} -> {notation(change['after'])}"
+
+
 def report(plan: Plan, steps: list[Step], written: bool) -> dict[str, Any]:
     steps = sorted(steps, key=lambda step: step.gpu.index)
     changes = [step for step in steps if step.changes]

@@ -12,6 +12,7 @@ from ._files import read_document, remove, write_document
 from ._locks import locked
 
 LOCK_WAIT = 300.0
+BOOT_UNIT = Path("/etc/systemd/system/gpufleet-apply.service")
 
 
 def state_dir() -> Path:
@@ -75,6 +76,7 @@ POLICY = Document("policy.json", True, policy=dict)
 POWER_CAP = Document("power_cap.json", True, before=dict)
 NODE = Document("node.json", True)
 FUTILE_REBOOT = Document("futile_reboot.json", True, pending=list)
+MAINTENANCE = Document("maintenance.json", True)
 CLOCK_LOCKS = Document("locked_clocks.json", False, gpus=dict)
 MISSES = Document("misses.json", False, misses=list)
 

@@ -14,7 +14,7 @@ import time
 from typing import Any, Callable, NoReturn, TypeVar
 
 from ._errors import GpuFleetError, Hung
-from ._nvml import Driver, Nvml, session
+from ._nvml import VERSION_MISMATCH, Driver, DriverError, Nvml, session
 
 T = TypeVar("T")
 
@@ -50,6 +50,19 @@ def with_nvml(driver: Driver, job: Callable[[Nvml], T]) -> T:
     error = kind.__new__(kind, value)
     error.__dict__.update(attributes)
     raise error
+
+
+def wait_for_driver(driver: Driver, seconds: float) -> None:
+    """Returns when NVML starts, or the time is over. Whoever calls NVML next reports what is wrong."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            with_nvml(driver, lambda _: None)
+        except GpuFleetError as error:
+            if isinstance(error, DriverError) and error.code != VERSION_MISMATCH:
+                time.sleep(1)
+                continue
+        return
 
 
 def _collect(reader: int, progress: mmap.mmap, limit: float) -> bytes:

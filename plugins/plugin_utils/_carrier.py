@@ -24,13 +24,12 @@ def binding_source() -> bytes | None:
     return Path(spec.origin).read_bytes()
 
 
-def _pack() -> str | None:
-    source = binding_source()
-    return base64.b64encode(zlib.compress(source)).decode() if source else None
+def pack(content: bytes | None) -> str | None:
+    return base64.b64encode(zlib.compress(content)).decode() if content else None
 
 
 # At import, which Ansible does once, before it forks a worker for each host.
-_PACKED = _pack()
+_PACKED = pack(binding_source())
 
 
 class NodeAction(ActionBase):
