@@ -1,0 +1,39 @@
+"""Builds the gpufleet command: the node code and the controller's pynvml, in one archive."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from pathlib import Path
+
+from ._carrier import binding_source
+
+_NODE_CODE = Path(__file__).parent.parent / "module_utils"
+_MAIN = b"""\
+import os
+import sys
+
+# Imports go through an open descriptor, so that replacing this file does not break a process that runs from it.
+pinned = f"/proc/self/fd/{os.open(sys.path[0], os.O_RDONLY)}"
+if os.path.exists(pinned):
+    sys.path[0] = pinned
+
+from gpufleet._cli.main import run
+
+run()
+"""
+
+
+def build() -> bytes:
+    """The same sources give the same bytes. Nothing is compressed, since zlib builds differ in their output."""
+    files = {"__main__.py": _MAIN, "gpufleet/__init__.py": b""}
+    for path in _NODE_CODE.rglob("*.py"):
+        files[f"gpufleet/{path.relative_to(_NODE_CODE).as_posix()}"] = path.read_bytes()
+    binding = binding_source()
+    if binding:
+        files["pynvml.py"] = binding
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        for name, content in sorted(files.items()):
+            zipped.writestr(zipfile.ZipInfo(name), content)
+    return archive.getvalue()
