@@ -1,0 +1,4 @@
+---
+- name: Have the recorder let go of the GPUs
+  gpufleet.nvidia._monitor:
+    state: paused

@@ -1,0 +1,4 @@
+---
+- name: Let the recorder attach again
+  gpufleet.nvidia._monitor:
+    state: resumed
