@@ -10,13 +10,19 @@ from ._carrier import binding_source
 
 _NODE_CODE = Path(__file__).parent.parent / "module_utils"
 _MAIN = b"""\
+import functools
 import os
 import sys
+import zipimport
 
 # Imports go through an open descriptor, so that replacing this file does not break a process that runs from it.
 pinned = f"/proc/self/fd/{os.open(sys.path[0], os.O_RDONLY)}"
 if os.path.exists(pinned):
     sys.path[0] = pinned
+
+# zipimport compiles each file twice, once only to learn its name. That is a third of the time of a job's hook.
+if hasattr(zipimport, "_get_module_code"):
+    zipimport._get_module_code = functools.lru_cache(maxsize=None)(zipimport._get_module_code)
 
 from gpufleet._cli.main import run
 
