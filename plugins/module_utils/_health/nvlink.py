@@ -41,8 +41,8 @@ class NvLinks:
                 yield Problem(FAIL, RESET, f"{said}, below min_nvlinks {options.min_nvlinks}.")
         elif down:
             best, switched = self._best_of(gpu.name)
-            if count < best and (switched or count):
-                # Behind an NVSwitch all GPUs are wired alike. Bridges and meshes need not be.
+            # Behind an NVSwitch all GPUs are wired alike. Half a mesh is not, nor is a card without a bridge.
+            if count < best and (switched or (count and best == len(states))):
                 yield Problem(FAIL if switched else WARN, RESET, f"{said}, while another GPU of its model has {best}.")
             elif switched:
                 yield Problem(WARN, RESET, f"{said}. Set min_nvlinks if the node is built that way.")
