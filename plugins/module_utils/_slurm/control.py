@@ -157,6 +157,7 @@ class Slurm:
         """Has slurmctld, and through it every slurmd, read the files again. Returns what it did."""
         done = []
         if restart or (gres and self.version() < RECONFIGURE_RESTARTS):
+            self.attempt("systemctl", "reset-failed", "slurmctld")
             self.run("systemctl", "restart", "slurmctld")
             done.append("restart")
         if primary:

@@ -71,12 +71,17 @@ def merge(current: Sequence[Gres], wish: Sequence[Gres]) -> list[Gres]:
 
 def counts(entries: Sequence[Gres], names: Sequence[str]) -> dict[tuple[str, str], int]:
     """The total for each name and type, of the given names."""
-    totals: dict[tuple[str, str], int] = {}
+    found: dict[tuple[str, str], int] = {}
     for entry in entries:
         if entry.name in names and entry.amount:
             key = (entry.name, (entry.type or "").lower())
-            totals[key] = totals.get(key, 0) + entry.amount
-    return totals
+            found[key] = found.get(key, 0) + entry.amount
+    return found
+
+
+def totals(entries: Sequence[Gres], names: Sequence[str]) -> dict[tuple[str, str], int]:
+    """Like `counts`, without the types that Slurm gives to shard and mps by itself."""
+    return counts([entry if entry.name == "gpu" else entry._replace(type=None) for entry in entries], names)
 
 
 def render(entries: Sequence[Gres]) -> str:

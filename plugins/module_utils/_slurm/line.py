@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Iterator, NamedTuple
 
@@ -37,6 +36,10 @@ def _code(physical: str) -> tuple[str, bool]:
 
 def _escaped(text: str) -> str:
     return text.replace("\\", "\\\\").replace("#", "\\#")
+
+
+def _shared_start(one: str, other: str) -> int:
+    return next((index for index, (a, b) in enumerate(zip(one, other)) if a != b), min(len(one), len(other)))
 
 
 def split(text: str, path: str = "") -> Iterator[Line]:
@@ -125,8 +128,8 @@ class Line:
         if pair.end > pair.value_start + len(pair.value):  # It stands in quotes already.
             written = value
         old = pair.value
-        head = len(os.path.commonprefix([old, written]))
-        tail = len(os.path.commonprefix([old[head:][::-1], written[head:][::-1]]))
+        head = _shared_start(old, written)
+        tail = _shared_start(old[head:][::-1], written[head:][::-1])
         start = pair.value_start
         return self._spliced(start + head, start + len(old) - tail, written[head : len(written) - tail])
 
