@@ -96,6 +96,7 @@ class _Variables:
 
 def parse(values: Mapping[str, Any]) -> Settings:
     variables = _Variables(values)
+    variables.text("state", "present", "present or absent")  # Removal reads no settings.
     tmpdir = _tmpdir(variables)
     group = variables.text("group", r"\w[\w.@-]*", "the name of a group, without spaces") or None
     address = _address(variables)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import grp
 import os
 import shutil
@@ -92,3 +93,6 @@ def remove(outcome: upkeep.Outcome, write: bool) -> None:
             if write:
                 with explained("remove", path):
                     delete(path)
+    if write:
+        with contextlib.suppress(OSError):
+            site.HOME.parent.rmdir()

@@ -106,7 +106,9 @@ def after_boot(path: Path, booted: float, environment: Mapping[str, str]) -> Out
             return outcome
         with folder.locked(write=True):
             status = folder.status(ENVS)
-            if status and status.st_mtime < booted and state.records(folder, ENVS):
+            if status is None:  # On a tmpfs, genv's first user would come to own it.
+                state.save(folder, ENVS, [])
+            elif status.st_mtime < booted and state.records(folder, ENVS):
                 devices = state.records(folder, DEVICES)
                 state.save(folder, ENVS, [])
                 if devices:  # An environment's id is a pid too, so a new one could inherit these.

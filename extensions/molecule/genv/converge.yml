@@ -1,0 +1,3 @@
+---
+- name: Set up genv
+  ansible.builtin.import_playbook: gpufleet.nvidia.genv

@@ -1,0 +1,29 @@
+---
+- name: Check the target
+  ansible.builtin.import_playbook: _preflight.yml
+
+- name: Set up genv
+  hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
+  become: true
+  gather_facts: false
+  roles:
+    - gpufleet.nvidia.genv
+  tasks:
+    - name: Report who holds the GPUs
+      when: genv_state != 'absent'
+      block:
+        - name: Read genv's state
+          gpufleet.nvidia.genv_info:
+          register: _genv_info
+
+        - name: Publish the summary
+          ansible.builtin.set_stats:
+            aggregate: true
+            data:
+              gpufleet_genv: "{{ {inventory_hostname: _genv_summary} }}"
+          vars:
+            _genv_summary:
+              environments: "{{ _genv_info.environments | length }}"
+              gpus: "{{ _genv_info.devices | length }}"
+              attached: "{{ _genv_info.devices | selectattr('attachments') | map(attribute='index') | list }}"
+              problem: "{{ _genv_info.problem }}"

@@ -1,0 +1,161 @@
+import fcntl
+import os
+import re
+import stat
+import time
+
+import pytest
+
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import folder as folders
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import state, upkeep
+
+
+def picture(folder):
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns, path.stat().st_mode) for path in folder.iterdir()}
+
+
+def modes(folder):
+    return stat.S_IMODE(folder.stat().st_mode), {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()}
+
+
+def prepare(folder, count, gid=None, write=True):
+    outcome = upkeep.Outcome()
+    upkeep.prepare(folder, gid, state.Hardware([16384] * count), outcome, write)
+    return outcome
+
+
+@pytest.fixture
+def nvidia_smi(tmp_path, monkeypatch):
+    def answer(script):
+        (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "nvidia-smi").chmod(0o755)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    return answer
+
+
+def test_reading_leaves_out_ended_environments_and_writes_nothing(folder, fill):
+    fill(4, alice=[0, 1], bob=[3], ended=["alice"])
+    before = picture(folder)
+    now = state.read(folder)
+    assert ([environment["eid"] for environment in now.environments], now.attached()) == (["bob"], [3])
+    assert picture(folder) == before
+
+
+def test_reading_where_genv_never_ran_creates_nothing(folder):
+    assert state.read(folder) == state.State([], None)
+    folder.mkdir()
+    assert state.read(folder) == state.State([], None)
+    assert not picture(folder)
+
+
+def test_reading_waits_for_genvs_lock_but_not_for_ever(folder, fill, monkeypatch):
+    fill(1)
+    monkeypatch.setattr(folders, "LOCK_SECONDS", 0.1)
+    with (folder / "genv.lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with pytest.raises(GpuFleetError, match=r"genv\.lock has been locked"):
+            state.read(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "says"),
+    [
+        ("envs.json", lambda text: "", "it is empty"),
+        ("envs.json", lambda text: text[:30], "not JSON"),
+        ("envs.json", lambda text: "\ufeff" + text, "BOM"),
+        ("envs.json", lambda text: "[]", "exactly the keys envs"),
+        ("envs.json", lambda text: text.replace("1001", '"x"'), "uid cannot be 'x'"),
+        ("devices.json", lambda text: text.replace('"index"', '"uuid": 1, "index"'), "exactly the keys index"),
+        ("devices.json", lambda text: text.replace("16384mi", "lots"), "not a size"),
+    ],
+)
+def test_damaged_file_is_named_and_survives_every_step(folder, fill, name, damage, says):
+    fill(2, alice=[0], ended=["alice"])
+    damaged = damage((folder / name).read_text())
+    (folder / name).write_text(damaged)
+    for step in (state.read, lambda path: prepare(path, 4), lambda path: upkeep.after_boot(path, time.time() + 9, {})):
+        with pytest.raises(GpuFleetError, match=f"{re.escape(str(folder / name))} is damaged.*{says}"):
+            step(folder)
+    outcome = upkeep.Outcome()
+    upkeep.clear(folder, outcome, write=True)
+    assert f"{name} is damaged" in outcome.warnings[0]
+    assert (folder / name).read_text() == damaged
+
+
+@pytest.mark.parametrize(("gid", "wanted"), [(None, (0o777, {0o666})), (os.getgid(), (0o2770, {0o660}))])
+def test_new_folder_is_shared_whatever_the_umask(folder, gid, wanted):
+    assert prepare(folder, 2, gid, write=False).changes
+    assert not folder.exists()
+    umask = os.umask(0o077)
+    try:
+        prepare(folder, 2, gid)
+    finally:
+        os.umask(umask)
+    assert modes(folder) == wanted
+    assert state.read(folder).memory_mib == [16384, 16384]
+    assert not prepare(folder, 2, gid).changes
+
+
+def test_sticky_folder_and_private_files_are_mended_with_their_content_kept(folder, fill):
+    fill(2, alice=[1])
+    folder.chmod(0o1777)
+    (folder / "envs.json").chmod(0o644)
+    prepare(folder, 2)
+    assert modes(folder) == (0o777, {0o666})
+    assert state.read(folder).attached("alice") == [1]
+
+
+def test_folder_with_other_files_is_refused(folder):
+    folder.mkdir(0o700)
+    (folder / "thesis.tex").touch()
+    with pytest.raises(GpuFleetError, match="other files than genv's"):
+        prepare(folder, 2)
+    assert modes(folder)[0] == 0o700
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_linked_state_file_is_not_followed(folder, tmp_path, link):
+    private = tmp_path / "private"
+    private.touch(0o600)
+    folder.mkdir()
+    link(private, folder / "envs.json")
+    with pytest.raises(GpuFleetError, match=r"envs\.json is a link"):
+        prepare(folder, 2)
+    assert stat.S_IMODE(private.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("count", [2, 8])
+def test_list_follows_the_hardware_only_when_nothing_is_attached(folder, fill, count):
+    fill(4, alice=[1])
+    assert re.search(rf"lists 4 GPUs .* has {count} .* \[1\] are attached", prepare(folder, count).warnings[0])
+    assert len(state.read(folder).devices) == 4
+    fill(4, alice=[1], ended=["alice"])
+    assert not prepare(folder, count).warnings
+    assert len(state.read(folder).devices) == count
+
+
+@pytest.mark.parametrize(("script", "says"), [("echo [N/A]", "genv needs numbers"), ("echo Lost; exit 15", "Lost")])
+def test_list_is_kept_when_nvidia_smi_fails(folder, fill, nvidia_smi, script, says):
+    fill(4)
+    nvidia_smi(script)
+    assert says in upkeep.after_boot(folder, 0, {}).warnings[0]
+    assert len(state.read(folder).devices) == 4
+
+
+@pytest.mark.parametrize(("booted_in", "attached"), [(60, []), (-60, [0])])
+def test_reservation_of_an_earlier_boot_goes_although_its_pid_lives(folder, fill, nvidia_smi, booted_in, attached):
+    fill(1, alice=[0])
+    nvidia_smi("echo 16384")
+    upkeep.after_boot(folder, time.time() + booted_in, {})
+    assert state.read(folder).attached() == attached
+
+
+@pytest.mark.parametrize(("ended", "kept"), [([], True), (["alice"], False)])
+def test_removal_keeps_only_a_folder_in_use(folder, fill, ended, kept):
+    fill(1, alice=[0], ended=ended)
+    (folder / "devices").mkdir()
+    (folder / "devices" / "0.lock").touch()
+    upkeep.clear(folder, upkeep.Outcome(), write=True)
+    assert folder.exists() is kept
