@@ -19,8 +19,10 @@ from .options import CHECKS, Options, with_stored
 from .verdict import FAIL, NONE, REBOOT, WARN, CannotTell, Problem, Verdict
 from .xids import check_xids
 
+_Check = Callable[[Gpu, Options], Iterable[Problem]]
+
 _RESET_REQUIRED = 16
-_GPU_CHECKS: dict[str, Callable[[Gpu, Options], Iterable[Problem]]] = {
+_GPU_CHECKS: dict[str, _Check] = {
     check.__name__: check
     for check in (
         pending.recovery,
@@ -96,7 +98,7 @@ class _Examination:
         gpus = discover(self._nvml)
         selected = self._select(gpus)
         self._attempt("gpu_count", None, lambda: self._count(len(gpus)), needs_nvml=False)
-        checks = {**_GPU_CHECKS, "nvlink": NvLinks(gpus)}
+        checks: dict[str, _Check] = {**_GPU_CHECKS, "nvlink": NvLinks(gpus)}
         for gpu in selected:
             self._examine(gpu, checks)
         self._attempt("xid", None, lambda: check_xids(self._verdict, gpus, selected, self._options), needs_nvml=False)
@@ -123,7 +125,7 @@ class _Examination:
         elif count > expected:
             yield Problem(WARN, NONE, f"The driver finds more GPUs than expected: {count}, not {expected}.")
 
-    def _examine(self, gpu: Gpu, checks: dict[str, Callable[[Gpu, Options], Iterable[Problem]]]) -> None:
+    def _examine(self, gpu: Gpu, checks: dict[str, _Check]) -> None:
         for name, check in checks.items():
             self._attempt(name, gpu, functools.partial(check, gpu, self._options))
         if gpu.error and "lost" not in self._options.skip_checks:

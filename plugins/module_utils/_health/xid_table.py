@@ -1,4 +1,4 @@
-"""What an XID means for the next job. The remedies follow the immediate actions in NVIDIA's XID catalogue."""
+"""What an XID means for the next job. Most remedies are the immediate actions in NVIDIA's XID catalogue."""
 
 from __future__ import annotations
 

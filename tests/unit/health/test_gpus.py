@@ -141,6 +141,13 @@ def test_a_pending_mode_warns_until_the_reboot(node, health):
     assert (result.found, result.reason("ecc_double_bit", 0)) == ([], "ECC is off")
 
 
+@pytest.mark.parametrize(("driver", "found"), [("575", []), ("580", [("thermal_violation", 0, "warn", "none")])])
+def test_the_newer_thermal_fields_serve_only_where_their_ids_mean_that(node, health, driver, found):
+    node("h100", driver=driver).set(0, missing_fields=[75], volatile_thermal_violation_ns=ALWAYS_NS)
+    result = health()
+    assert (result.found, result.reason("thermal_violation", 0) is None) == (found, bool(found))
+
+
 def test_a_lowered_power_limit_is_meant_to_throttle(node, health):
     node("a100").set(0, volatile_power_violation_ns=ALWAYS_NS)
     apply({"persistence_mode": True, "power_limit": 250}, Driver())

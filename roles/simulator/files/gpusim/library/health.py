@@ -6,7 +6,7 @@ volatile_power_violation_ns and volatile_thermal_violation_ns.
 
 Readings that stay: aggregate_ecc_corrected, aggregate_ecc_uncorrected, sram_threshold_exceeded,
 retired_pages_corrected, retired_pages_uncorrected, remapped_rows_corrected, remapped_rows_uncorrected, remap_failed,
-pcie_width, pcie_generation, pcie_slot_generation and clock_event_reasons.
+pcie_width, pcie_generation, pcie_slot_generation, clock_event_reasons and missing_fields (a list of ids).
 """
 
 from __future__ import annotations
@@ -153,6 +153,8 @@ def nvmlDeviceGetViolationStatus(gpu: Gpu, policy: int, out: Pointer) -> None:
 
 def _field(gpu: Gpu, number: int) -> tuple[int, int]:
     """The type of the value, 1 for 32 bits and 3 for 64, and the value."""
+    if number in gpu.reading("missing_fields", ()):
+        raise Status(NOT_SUPPORTED)
     if number in (74, 75):
         return 3, _violation(gpu, number - 74)
     if number == 91:
