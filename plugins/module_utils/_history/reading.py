@@ -59,7 +59,7 @@ class Reading:
         if key == (None, None):
             return True
         if key not in self._verdicts:
-            identity = self.gpus.get(key[1]) or dict.fromkeys(IDENTITY)
+            identity = self.gpus.get(key[1] or "") or dict.fromkeys(IDENTITY)
             gpu: Any = SimpleNamespace(index=key[0], uuid=key[1], **identity)
             matching = [term for term in self._terms if term.matches(gpu)]
             self._matched.update(matching)

@@ -4,6 +4,7 @@ import csv
 import json
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -12,7 +13,7 @@ import pytest
 import yaml
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._history import setup
-from support import ROOT
+from support import CACHE, ROOT
 from support.ansible import NEWEST, OLDEST, run_playbook
 from support.history import NOON, Recorder, entry, sample, until, write_history
 from support.simulator import inventory
@@ -153,3 +154,31 @@ def test_the_scenario_converges_with_the_first_play_of_the_guide():
     assert [example("gpu_monitor_interval")] == yaml.safe_load(
         (ROOT / "extensions/molecule/monitor/converge.yml").read_text()
     )
+
+
+def test_the_oldest_python_binding_and_driver_record_and_replay(make_host, tmp_path, monkeypatch):
+    host = make_host("v100", driver="470", python=OLDEST.node_python)
+    (binding,) = CACHE.glob("oldest/lib/*/site-packages/pynvml.py")
+    shutil.copy(binding, tmp_path)
+    host.env["PYTHONPATH"] = str(tmp_path)
+    newest = host.gpufleet_command
+    monkeypatch.setattr(host, "gpufleet_command", lambda *args: [OLDEST.node_python, *newest(*args)[1:]])
+    recorder = Recorder(host, "--textfile-dir", tmp_path)
+    host.set(0, volatile_xids=[79])
+    recorder.next("xid", xid=79)
+    until((tmp_path / "gpufleet.prom").exists)
+    recorder.stop()
+    assert None not in recorder.records("sample")[0].values()
+    assert "XID 79" in host.gpufleet("replay", "--begin", "yesterday 22:00", "--format", "html").stdout
+
+
+def test_the_role_refuses_bad_variables_before_it_changes_anything(make_host, tmp_path):
+    hosts = [make_host("t4", python=OLDEST.node_python) for _ in range(2)]
+    fleet = inventory(*hosts, gpu_monitor_interval=None, gpu_monitor_textfile_dir=False, gpu_monitor_max_size="lots")
+    fleet["gpu"]["hosts"]["node1"]["gpu_monitor_state"] = "removed"
+    fleet["gpu"]["hosts"]["node2"]["gpu_monitor_state"] = None
+    play = {"hosts": "gpu", "gather_facts": False, "roles": ["gpufleet.nvidia.gpu_monitor"]}
+    run = run_playbook(tmp_path, [play], "--check", inventory=fleet, stack=OLDEST, ok=False)
+    assert "Allowed: present, absent" in run.output
+    assert "gpu_monitor_max_size 'lots' is not allowed" in run.output
+    assert not run.tasks("changed")

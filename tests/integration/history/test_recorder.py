@@ -1,5 +1,6 @@
 """The recorder as a process, on simulated GPUs."""
 
+import contextlib
 import gzip
 import os
 import signal
@@ -8,14 +9,26 @@ from pathlib import Path
 
 import pytest
 
+from ansible_collections.gpufleet.nvidia.plugins.module_utils import _pause
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.check import examine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._history import control
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
 from support.history import Recorder, until
 
 
 def held(host):
     return [host.has_clients(gpu) for gpu in host.read().gpus]
+
+
+def workers(recorder):
+    found = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == recorder.process.pid:
+                found.append(int(stat.parent.name))
+    return found
 
 
 def test_it_records_everything_writes_to_no_gpu_and_runs_once(make_host):
@@ -102,21 +115,31 @@ def test_a_hung_driver_is_noted_published_and_outlived(make_host, tmp_path):
     recorder.rounds(1)
 
 
+def test_a_worker_that_outlives_its_kill_gets_no_company_and_fails_a_pause(make_host, monkeypatch):
+    host = make_host("a100").activate()
+    # Only a kernel driver can keep a process from dying, so here the kill does not arrive.
+    *python, code, _ = host.gpufleet_command("record")
+    stubborn = [*python, f"import os; os.kill = lambda *_: None; {code}"]
+    monkeypatch.setattr(host, "gpufleet_command", lambda *args: [*stubborn, *args])
+    monkeypatch.setattr(_pause, "PATIENCE", 2.5)
+    recorder = Recorder(host, "--timeout", "3")
+    host.fault("hang", call="GetPcieThroughput")
+    hung = recorder.next("note", event="driver_error")
+    with pytest.raises(GpuFleetError, match="has not let go"):
+        control.pause()
+    control.resume()
+    (worker,) = workers(recorder)
+    os.kill(worker, signal.SIGKILL)
+    host.clear_faults()
+    recorder.next("sample", after=hung["time"])
+
+
 def test_a_worker_that_dies_is_replaced(make_host):
-    host = make_host("a100")
-    recorder = Recorder(host)
-    pid = recorder.process.pid
-    (worker,) = [int(path.parent.name) for path in Path("/proc").glob("[0-9]*/stat") if parent_of(path) == pid]
+    recorder = Recorder(make_host("a100"))
+    (worker,) = workers(recorder)
     os.kill(worker, signal.SIGKILL)
     died = recorder.next("note", event="driver_error")
     recorder.next("sample", after=died["time"])
-
-
-def parent_of(stat):
-    try:
-        return int(stat.read_bytes().rpartition(b")")[2].split()[1])
-    except OSError:
-        return None
 
 
 def test_it_lets_go_for_our_mig_change(make_host):
