@@ -1,0 +1,37 @@
+---
+# meta/argument_specs.yml describes each. A blank or null value acts as the default.
+gpu_operator_state: present
+gpu_operator_platform: kubernetes
+gpu_operator_version: v26.7.0
+gpu_operator_kubeconfig: null
+gpu_operator_context: null
+gpu_operator_namespace: null
+gpu_operator_release: null
+gpu_operator_chart: gpu-operator
+gpu_operator_chart_repo: https://helm.ngc.nvidia.com/nvidia
+gpu_operator_helm: helm
+gpu_operator_channel: null
+gpu_operator_catalog: certified-operators
+gpu_operator_nfd_catalog: redhat-operators
+gpu_operator_output_dir: null
+gpu_operator_presets: []
+gpu_operator_values: {}
+gpu_operator_sharing_profiles: {}
+gpu_operator_sharing_default: null
+gpu_operator_mig_strategy: null
+gpu_operator_mig_layouts: {}
+gpu_operator_nodes: {}
+gpu_operator_counters: []
+gpu_operator_counters_mode: extend
+gpu_operator_service_monitor: null
+gpu_operator_service_monitor_labels: {}
+gpu_operator_dashboard: true
+gpu_operator_dashboard_namespace: null
+gpu_operator_wait: true
+gpu_operator_timeout: 1200
+gpu_operator_min_nodes: 1
+gpu_operator_disruption_ok: false
+gpu_operator_overwrite_ok: false
+gpu_operator_node_name: null
+gpu_operator_drain_timeout: 600
+gpu_operator_drain_force: false

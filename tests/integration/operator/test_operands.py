@@ -1,0 +1,130 @@
+"""Sharing, MIG, metrics and readiness."""
+
+from support.operator.actors import DRIVER, LAYOUT, MANAGER, PLUGIN, SHARING, VERDICT, add_pod
+from support.operator.server import NODES, POLICIES
+
+MAPS = "/api/v1/namespaces/gpu-operator/configmaps"
+PLUGINS = {PLUGIN, "gpu-feature-discovery", "nvidia-device-plugin-mps-control-daemon"}
+
+
+def restarted(role, **settings):
+    before = role.operator.starts.copy()
+    result = role(**settings)
+    return set(role.operator.starts - before), result["summary"]["nodes"]
+
+
+def test_changed_configuration_restarts_its_readers_and_never_the_driver(role, api):
+    profiles = {"four": {"time_slicing": 4}, "mps": {"mps": 2, "rename": True}, "whole": {}, "idle": {"mps": 3}}
+    nodes = {"a100-1": {"sharing": "mps"}, "a100-2": {"sharing": "whole"}}
+    role.common.update(sharing_profiles=profiles, sharing_default="four", nodes=nodes)
+    result = role()
+    assert result["summary"]["nodes"] == {
+        "t4": {"nvidia.com/gpu": 32},
+        "a100-1": {"nvidia.com/gpu.shared": 4},
+        "a100-2": {"nvidia.com/gpu": 2},
+    }
+    assert result["msg"] == "Pods ask for nvidia.com/gpu (34 in all) or nvidia.com/gpu.shared (4 in all)."
+    assert ["profile idle has no effect" in warning for warning in result["warnings"]] == [True]
+
+    # The ClusterPolicy still says ready, and 32 is a multiple of 2: neither may end the wait.
+    profiles["four"] = {"time_slicing": 2}
+    add_pod(api, "client", "a100-1", gpu=True)
+    assert "MPS would take the GPUs from default/client" in role.refuses()
+    api.delete("/api/v1/namespaces/default/pods/client")
+    pods, offers = restarted(role)
+    assert (pods, offers["t4"]) == (PLUGINS, {"nvidia.com/gpu": 16})
+    (name,) = [name for name in api.names(MAPS) if "sharing" in name]
+
+    data = api.get(f"{MAPS}/{name}")["data"]
+    api.patch(f"{MAPS}/{name}", {"data": {"four": "version: v1", "added": "version: v1"}})
+    assert restarted(role)[0] == PLUGINS
+    assert api.get(f"{MAPS}/{name}")["data"] == data
+
+    role.common["counters"] = ["DCGM_FI_DEV_FAN_SPEED"]
+    assert restarted(role)[0] == {"nvidia-dcgm-exporter"}
+    rows = api.get(f"{MAPS}/{role.spec['dcgmExporter']['config']['name']}")["data"]["dcgm-metrics.csv"]
+    assert "DCGM_FI_DEV_FAN_SPEED,gauge," in rows and "DCGM_FI_DEV_GPU_TEMP,gauge," in rows
+
+    del nodes["a100-2"]
+    pods, offers = restarted(role)
+    assert (pods, offers["a100-2"]) == (set(), {"nvidia.com/gpu": 4})
+    assert SHARING not in role.labels("a100-2")
+    assert role.operator.starts[DRIVER] == 1
+    assert not role()["changed"]
+
+    role(state="absent")
+    assert SHARING not in role.labels("a100-1")
+    assert api.names(MAPS) == []
+
+
+def test_the_sites_own_config_map_takes_effect_after_an_edit(role, api):
+    api.create("/api/v1/namespaces", "gpu-operator")
+    text = "sharing: {timeSlicing: {resources: [{name: nvidia.com/gpu, replicas: 2}]}}"
+    api.create(MAPS, "slicing", data={"any": text})
+    role.common["values"] = {"devicePlugin": {"config": {"name": "slicing", "default": "any"}}}
+    role()
+    api.patch(f"{MAPS}/slicing", {"data": {"any": text.replace("2", "3")}})
+    assert restarted(role)[0] == PLUGINS
+    assert not role()["changed"]
+    role.settle()
+    assert api.get(f"{NODES}/t4")["status"]["allocatable"] == {"nvidia.com/gpu": "24"}
+
+
+def test_mig_waits_for_a_fresh_verdict(role, api):
+    layouts = {"balanced": {"3g.40gb": 1, "2g.20gb": 2}}
+    half = [{"gpus": [0], "mig": {"1g.10gb": 6, "1g.10gb+me": 1}}, {"gpus": "rest", "mig": False}]
+    nodes = {"a100-1": {"mig": "balanced"}, "a100-2": {"mig": half, "sharing": "slices"}, "t4": {"mig": False}}
+    profiles = {"slices": {"time_slicing": {"1g.10gb": 2}}}
+    role.common.update(mig_strategy="mixed", mig_layouts=layouts, nodes=nodes, sharing_profiles=profiles)
+    assert role()["summary"]["nodes"] == {
+        "a100-1": {"nvidia.com/mig-3g.40gb": 2, "nvidia.com/mig-2g.20gb": 4},
+        "a100-2": {"nvidia.com/mig-1g.10gb": 12, "nvidia.com/mig-1g.10gb.me": 1, "nvidia.com/gpu": 1},
+        "t4": {"nvidia.com/gpu": 8},
+    }
+    assert not role()["changed"]
+
+    # An edit under the same name, which the node's old resources and old verdict would both satisfy.
+    layouts["balanced"] = {"3g.40gb": 1, "2g.20gb": 1}
+    add_pod(api, "elsewhere", "a100-2", gpu=True)
+    add_pod(api, "training", "a100-1", gpu=True)
+    assert "would take the GPUs from default/training." in role.refuses()
+    pods, offers = restarted(role, disruption_ok=True)
+    assert (pods, offers["a100-1"]) == ({MANAGER}, {"nvidia.com/mig-3g.40gb": 2, "nvidia.com/mig-2g.20gb": 2})
+    role.common["disruption_ok"] = True
+
+    # The new manager says failed about the old label, which is no longer defined. That is not the verdict.
+    nodes["a100-2"] = {"mig": {"7g.80gb": 1}}
+    assert role()["summary"]["nodes"]["a100-2"] == {"nvidia.com/mig-7g.80gb": 2}
+    unlisted = {"a100-1": nodes["a100-1"]}
+    assert "Node a100-2 would have the label nvidia.com/mig.config=layout-" in role.refuses(nodes=unlisted)
+
+    role.operator.busy.add("a100-1")
+    nodes["a100-1"] = {"mig": False}
+    started = role.now
+    assert "reports failed on a100-1 (layout all-disabled)" in role.fails()
+    assert role.now - started < 10
+    role.operator.busy.clear()
+    assert role()["summary"]["nodes"]["a100-1"] == {"nvidia.com/gpu": 2}
+    assert role.labels("a100-1")[VERDICT] == "success"
+
+
+def test_readiness_says_what_is_missing(role, api):
+    role.operator.broken.add(PLUGIN)
+    message = role.fails(timeout=30)
+    assert "After 30 seconds" in message and "the ClusterPolicy is notReady" in message
+    assert f"{PLUGIN} has 0 of 1 pods ready" in message and DRIVER not in message
+
+    role.actors.clear()
+    api.delete(f"/apis/apps/v1/namespaces/gpu-operator/daemonsets/{PLUGIN}")
+    api.patch(f"{POLICIES}/cluster-policy/status", {"status": {"state": "ready"}})
+    assert "node t4 offers no GPU, and should offer nvidia.com/gpu" in role.fails(timeout=0)
+    assert not role(wait="no")["changed"]
+
+    role.actors.append(role.operator)
+    role.operator.broken.clear()
+    assert role(nodes={"a100-1": {"mig": "all-1g.10gb"}})["summary"]["resources"]
+    assert (role.labels("a100-1")[LAYOUT], role.operator.slices["a100-1"][1]) == ("all-1g.10gb", {"1g.10gb": 7})
+
+    api.delete(NODES)
+    assert "shows 0 GPU nodes" in role.fails(timeout=0)
+    assert role(min_nodes=0)["msg"] == "No node offers a GPU."

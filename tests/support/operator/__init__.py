@@ -1,0 +1,9 @@
+"""A real Kubernetes API server, a stand-in chart, and the parts of a cluster that the tests play."""
+
+from support import CACHE, require
+
+
+def program(name, prefix="kubernetes"):
+    path = CACHE / prefix / "bin" / name
+    require(path.exists(), f"{path} (make setup)")
+    return str(path)

@@ -1,0 +1,3 @@
+---
+worker:
+  config: {core: {sleepInterval: 60s}}

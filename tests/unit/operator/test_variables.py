@@ -1,0 +1,183 @@
+import csv
+import dataclasses
+import io
+import re
+
+import pytest
+import yaml
+
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import (
+    counters,
+    dashboard,
+    dcgm_fields,
+    manifests,
+)
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.settings import (
+    Settings,
+    misspelt,
+    read_settings,
+)
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.wishes import Wishes
+from support import ROOT, shared_data
+
+
+def wish(**settings):
+    wishes = Wishes(read_settings(settings))
+    wishes.check_policy(wishes.values, wishes.labels)
+    return wishes
+
+
+def profile(content):
+    return {"sharing_profiles": {"p": content}}
+
+
+def layout(content):
+    return {"nodes": {"n": {"mig": content}}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"state": "presnt"}, "Did you mean present?"),
+        ({"state": "rendered"}, "gpu_operator_output_dir"),
+        ({"version": 26.7}, "is not one release"),
+        ({"namespace": "a/b"}, "is not a name"),
+        ({"disruption_ok": "maybe"}, "Allowed: true, false"),
+        ({"timeout": "-1"}, "a whole number"),
+        ({"values": "driver.enabled=false"}, "Allowed: a mapping"),
+        ({"counters": ["x"] * 30_000}, "up to 20000"),
+        ({"presets": ["mikrok8s"]}, "Did you mean microk8s?"),
+        ({"presets": "k3s, rke2"}, "cannot be both k3s and rke2"),
+        ({"values": {"toolkit": {"env": [{"name": "CONTAINERD_CONFIG", "value": "config.toml.tmpl"}]}}}, "template"),
+        ({"values": {"mig": {"strategy": "none"}}, "mig_strategy": "mixed"}, "so does gpu_operator_mig_strategy"),
+        (profile({"time_slicing": 1}), "at least 2 replicas"),
+        (profile({"time_slicing": True}), "a whole number"),
+        (profile({"time_slicing": {}}), "a whole number"),
+        (profile({"timeslicing": 4}), "Did you mean time_slicing?"),
+        (profile({"time_slicing": 2, "mps": 2}), "one of time_slicing and mps"),
+        (profile({"time_slicing": {"amd.com/gpu": 2}}), "Allowed: gpu, or a MIG profile"),
+        (profile({"mps": 49}), "2-48"),
+        (profile({"mps": {"1g.10gb": 2}}), "MPS cannot share MIG"),
+        ({**profile({"mps": 2}), "sharing_default": "p", **layout({"1g.10gb": 7})}, "both MIG and MPS"),
+        ({"sharing_profiles": {"a b": {}}}, "cannot be a node label's value"),
+        ({"sharing_profiles": {"shared": {}}, "sharing_default": "share"}, "Did you mean shared?"),
+        ({"nodes": {"n": {"sharing": "four"}}}, "gpu_operator_sharing_profiles does not define"),
+        ({"nodes": {"n": {"shraing": "four"}}}, "Did you mean sharing?"),
+        ({"nodes": {"n; reboot": {}}}, "kubectl get nodes"),
+        ({"mig_layouts": {"balanced": {"1g.10gb": 7}}, **layout("balancd")}, "Did you mean balanced?"),
+        ({"mig_layouts": {"mine": True}, **layout("all-1g.10gb")}, "replace the built-in ones"),
+        ({"mig_layouts": {"1g.10gb+me": True}}, "cannot be a node label's value"),
+        ({"mig_layouts": {"all-disabled": True}}, "the operator's own"),
+        (layout({"1g10gb": 7}), "not the name of a MIG profile"),
+        (layout([{"gpus": [0], "mig": True}, {"gpus": [0, 1], "mig": False}]), "an earlier item"),
+        (layout([{"gpus": ["GPU-1"], "mig": True}]), "Allowed: all, rest, or a list of indices"),
+        (layout([{"gpus": [0]}]), "needs both gpus and mig"),
+        (layout([{"gpus": [0], "mig": {"1g.10gb": 7}}, {"gpus": "rest", "mig": False}]), "strategy single"),
+        (layout("all-balanced"), "gpu_operator_mig_strategy: mixed"),
+        ({**layout({"1g.10gb": 7}), "mig_strategy": "none"}, "strategy none"),
+        ({**layout(False), "values": {"migManager": {"enabled": False}}}, "needs the MIG manager"),
+        ({"counters": ["DCGM_FI_DEV_GPU_TMEP"]}, "Did you mean DCGM_FI_DEV_GPU_TEMP?"),
+        ({"counters": ["DCGM_FI_DEV_GPU_UTIL_RATIO"], "version": "v26.3.3"}, "needs DCGM 4.6"),
+        ({"counters": [{"name": "DCGM_FI_DEV_FAN_SPEED", "type": "guage"}]}, "Did you mean gauge?"),
+        ({"counters": [{"name": "DCGM_FI_DEV_FAN_SPEED", "help": "Fan, in %"}]}, "no comma"),
+        ({"counters": [{"name": "DCGM_FI_DEV_FAN_SPEED", "help": "a\nb"}]}, "one line"),
+        ({"counters_mode": "replace"}, "is empty"),
+        ({"counters": dashboard.FIELDS[1:], "counters_mode": "replace"}, f"does not give: {dashboard.FIELDS[0]}."),
+    ],
+)
+def test_bad_input_is_refused(settings, message):
+    with pytest.raises(Invalid, match=re.escape(message)):
+        wish(**settings)
+
+
+@pytest.mark.parametrize("blank", [None, "", " "])
+def test_a_blank_answer_is_the_default(blank):
+    assert read_settings(dict.fromkeys(dataclasses.asdict(Settings()), blank)) == Settings()
+
+
+def test_the_role_has_the_same_variables_and_defaults():
+    def read(path):
+        return yaml.safe_load((ROOT / "roles/gpu_operator" / path).read_text())
+
+    ours = {f"gpu_operator_{key}": None if value == "" else value for key, value in vars(Settings()).items()}
+    options = read("meta/argument_specs.yml")["argument_specs"]["main"]["options"]
+    assert read("defaults/main.yml") == ours == {name: option.get("default") for name, option in options.items()}
+    passed = {key: text for group in read("vars/main.yml").values() for key, text in group.items()}
+    assert {f"gpu_operator_{key}": text.split()[1] for key, text in passed.items()} == {name: name for name in ours}
+
+
+def test_a_misspelt_variable_gets_a_warning():
+    (warning,) = misspelt(["gpu_operator_sharing_defualt", "gpu_operator_state", "gpu_operator_result", "other"])
+    assert warning.endswith("Did you mean gpu_operator_sharing_default?")
+
+
+def test_profiles_are_what_nvidia_documents():
+    example = yaml.safe_load(shared_data("kubernetes/docs-examples/time-slicing-config-all.yaml").read_text())
+    theirs = yaml.safe_load(example["data"]["any"])["sharing"]["timeSlicing"]["resources"]
+    files = wish(sharing_profiles={"any": {"time_slicing": "4", "one_per_container": "yes"}, "whole": None}).data
+    ours = {name: yaml.safe_load(text) for name, text in files[manifests.SHARING].items()}
+    flags = {"renameByDefault": False, "failRequestsGreaterThanOne": True}
+    assert ours == {
+        "any": {"version": "v1", "sharing": {"timeSlicing": {**flags, "resources": theirs}}},
+        "whole": {"version": "v1"},
+    }
+
+
+def test_layouts_are_what_nvidia_documents():
+    example = yaml.safe_load(shared_data("kubernetes/docs-examples/custom-mig-config.yaml").read_text())
+    theirs = yaml.safe_load(example["data"]["config.yaml"])["mig-configs"]
+    layouts = {
+        name: [{"gpus": entry["devices"], "mig": entry.get("mig-devices", False)} for entry in entries]
+        for name, entries in theirs.items()
+        if name != "all-disabled"
+    }
+    ours = yaml.safe_load(wish(mig_layouts=layouts).data[manifests.MIG]["config.yaml"])["mig-configs"]
+    assert layouts and {name: ours[name] for name in theirs} == theirs
+
+
+def test_the_order_of_keys_does_not_restart_pods():
+    first, second = ({"a": {"1g.10gb": 1, "2g.20gb": 1}, "b": True}, {"b": "on", "a": {"2g.20gb": 1, "1G.10GB": "1"}})
+    assert wish(mig_layouts=first).values == wish(mig_layouts=second).values
+
+
+def test_counters_extend_or_replace_the_default():
+    def rows(**settings):
+        return list(csv.reader(io.StringIO(wish(**settings).data[manifests.COUNTERS]["dcgm-metrics.csv"])))
+
+    chosen = [" dcgm_fi_dev_gpu_temp", {"name": "DCGM_EXP_XID_ERRORS_COUNT", "type": "Counter", "help": "XIDs"}]
+    replaced = rows(counters=chosen, counters_mode="replace", dashboard=False)
+    assert [row[:2] for row in replaced] == [
+        ["DCGM_FI_DEV_GPU_TEMP", "gauge"],
+        ["DCGM_EXP_XID_ERRORS_COUNT", "counter"],
+    ]
+    extended = rows(counters=chosen)
+    assert [row[0] for row in extended] == [*counters.DEFAULT, "DCGM_EXP_XID_ERRORS_COUNT"]
+    assert {len(row) for row in extended} == {3}
+
+
+def test_default_counters_are_the_exporters_and_cover_the_dashboard():
+    lines = shared_data("kubernetes/dcgm/dcp-metrics-included.csv").read_text().splitlines()
+    theirs = {row[0].strip(): row[1].strip() for row in csv.reader(lines) if row and row[0].startswith("DCGM")}
+    assert {name: kind for name, (kind, _) in counters.DEFAULT.items()} == theirs
+    assert set(re.findall(r"DCGM_\w+", str([dashboard.grafana(), dashboard.console()]))) <= set(theirs)
+
+
+def test_field_names_are_dcgms():
+    def names(file):
+        return set(shared_data("kubernetes/dcgm", file).read_text().split())
+
+    own = names("exporter-field-names.txt")
+    assert names("field-names-exporter-4.8.2.txt") | own == dcgm_fields.PORTABLE
+    assert names("field-names-dcgm-4.6.txt") | own == dcgm_fields.PORTABLE | dcgm_fields.FROM_4_6
+
+
+def test_microk8s_preset_and_own_variables_merge_by_name():
+    own = {"toolkit": {"env": [{"name": "CONTAINERD_SOCKET", "value": "/s"}]}}
+    values = wish(presets=["MicroK8s", "preinstalled_driver"], values=own).values
+    assert values["driver"] == {"enabled": False}
+    assert {item["name"]: item["value"] for item in values["toolkit"]["env"]} == {
+        "CONTAINERD_CONFIG": "/var/snap/microk8s/current/args/containerd-template.toml",
+        "RUNTIME_CONFIG_SOURCE": "file=/var/snap/microk8s/current/args/containerd.toml",
+        "CONTAINERD_SOCKET": "/s",
+    }
