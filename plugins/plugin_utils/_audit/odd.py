@@ -10,7 +10,7 @@ class _Sample(NamedTuple):
     what: str
     model: str
     host: str
-    index: int | None
+    gpu: int | None
     value: Any
 
 

@@ -38,7 +38,7 @@ def row(page, name):
 
 
 def said(page, name):
-    return " ".join(row(page, name).inner_text().split())
+    return " ".join(row(page, name).text_content().split())
 
 
 def colours(page, name):
@@ -49,7 +49,8 @@ def test_page_shows_every_kind_of_finding_and_filters(show, make_host):
     built = troubled_fleet(make_host)
     page = show(built)
     if os.environ.get("AUDIT_PICTURE"):
-        page.screenshot(path=os.environ["AUDIT_PICTURE"], full_page=True)
+        page.set_viewport_size({"width": 1400, "height": 1020})
+        page.screenshot(path=os.environ["AUDIT_PICTURE"])
 
     assert "13 hosts, 83 GPUs" in page.inner_text("header")
     assert page.locator("nav button").all_text_contents() == [
