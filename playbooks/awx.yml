@@ -22,4 +22,4 @@
     - name: Publish the summary
       ansible.builtin.set_stats:
         data:
-          gpufleet_awx: "{{ {inventory_hostname: {'changes': _gpufleet_awx.changes | length} } }}"
+          gpufleet_awx: "{{ {inventory_hostname: {'changes': _gpufleet_awx.changes | length}} }}"

@@ -76,10 +76,7 @@ def test_only_the_audit_can_be_sliced_even_after_an_edit(awx):
 
 def test_unanswered_question_cannot_outrank_the_inventory():
     data = loader.read_data()
-    specs = [yaml.safe_load(path.read_text()) for path in ROOT.glob("roles/*/meta/argument_specs.yml")]
-    of_roles = {
-        name for spec in specs for entry in spec["argument_specs"].values() for name in entry.get("options", ())
-    }
+    of_roles = {name for path in ROOT.glob("roles/*/defaults/main.yml") for name in yaml.safe_load(path.read_text())}
     patterns = ("playbooks/*.yml", "playbooks/tasks/*.yml", "roles/*/tasks/*.yml", "roles/*/vars/*.yml")
     read = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
     assert of_roles
