@@ -102,19 +102,19 @@ def _steps(plan: Plan, gpu: Gpu, wishes: dict[str, Any]) -> list[Step]:
     steps: list[Step] = []
     for setting in SETTINGS:
         reason = plan.survey.held.get((gpu.uuid or "", setting.key))
-        if setting.key not in wishes:
-            steps += _forced_by_mig(plan, gpu, setting, steps)
-        elif reason:
+        if setting.key in wishes and reason:
             plan.held.append(gpu.entry(setting=setting.name, reason=reason))
-        else:
+        elif setting.key in wishes:
             try:
                 seen = plan.survey.see(gpu, setting)
                 target = setting.resolve(wishes[setting.key], seen)
                 if setting.under_mig(target) != target and _will_have_mig(gpu, steps):
                     raise Unsupported(f"MIG is on, and rules out the value {str(setting.show(target)).lower()}")
                 steps.append(Step(gpu, setting, seen, target))
+                continue
             except GpuFleetError as error:
                 plan.refuse(gpu, setting, error)
+        steps += _forced_by_mig(plan, gpu, setting, steps)
     return steps
 
 

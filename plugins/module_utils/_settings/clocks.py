@@ -19,6 +19,7 @@ Lock = Optional[Tuple[int, int]]
 
 
 def _two_clocks(raw: Any, what: str, names: tuple[str, str], allowed: str) -> tuple[int, int]:
+    parts: list[Any]
     if isinstance(raw, dict):
         check_keys(raw, names, what)
         parts = [raw.get(name) for name in names]

@@ -8,11 +8,13 @@ import json
 import os
 import socket
 import sys
+from pathlib import Path
 from typing import Any
 
 from gpusim import system
 from gpusim.boards import BOARDS, DEFAULT_DRIVER, DRIVERS
 from gpusim.errors import SimulatorError
+from gpusim.local import make_fleet
 from gpusim.machine import FAULTS, SYSTEM_DIRECTORY, Machine
 
 
@@ -24,6 +26,10 @@ def _parser() -> argparse.ArgumentParser:
         create = add(name, help=text)
         create.add_argument("boards", nargs="*", metavar="BOARD", help=", ".join(BOARDS))
         create.add_argument("--driver", default=DEFAULT_DRIVER, help=", ".join(DRIVERS))
+    fleet = add("fleet", help="make hosts for Ansible's local connection in a folder, and print their inventory")
+    fleet.add_argument("folder", type=Path)
+    fleet.add_argument("hosts", nargs="+", metavar="NAME=BOARD,BOARD")
+    fleet.add_argument("--driver", default=DEFAULT_DRIVER, help=", ".join(DRIVERS))
     add("uninstall", help="undo install")
     add("show", help="print each GPU's settings as JSON")
     add("writes", help="print every attempted write as JSON")
@@ -64,6 +70,11 @@ def _fault(machine: Machine, args: argparse.Namespace) -> None:
         machine.fault(args.kind, args.gpu, args.call, code=args.code, skip=args.skip, times=args.times)
 
 
+def _fleet(args: argparse.Namespace) -> None:
+    hosts = {name: boards.split(",") for name, _, boards in (host.partition("=") for host in args.hosts)}
+    print(json.dumps(make_fleet(args.folder.absolute(), hosts, args.driver)))
+
+
 def _job(machine: Machine, args: argparse.Namespace) -> None:
     for gpu in args.gpu:
         machine.add_job(os.getpid(), gpu, args.memory, args.instance)
@@ -82,6 +93,7 @@ def main(argv: list[str]) -> int:
     actions = {
         "create": lambda: machine.create(args.boards, args.driver, socket.gethostname()),
         "install": lambda: print("changed" if system.install(args.boards, args.driver) else "ok"),
+        "fleet": lambda: _fleet(args),
         "uninstall": system.uninstall,
         "show": lambda: print(json.dumps(machine.snapshot(), indent=2)),
         "writes": lambda: print(json.dumps(machine.writes())),

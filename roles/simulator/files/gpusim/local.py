@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ from gpusim.bridge import MARKER, SONAME
 from gpusim.build import bootstrap, build_library, commands, compiler, write_script
 from gpusim.errors import SimulatorError
 from gpusim.machine import Machine
+from gpusim.model import MAX_GPUS, new_state
 
 
 def prepare_loader(folder: Path, driver: str, compiled: bool | None = None) -> dict[str, str]:
@@ -41,6 +45,7 @@ class LocalHost(Machine):
         self.python = str(folder / "python")
         self.env = {
             **loader,
+            "PYTHONDONTWRITEBYTECODE": "1",
             "GPUSIM_DIR": self.directory,
             "GPUFLEET_STATE_DIR": str(self.state_dir),
             "GPUFLEET_RUN_DIR": str(self.run_dir),
@@ -55,7 +60,12 @@ class LocalHost(Machine):
 
     @property
     def vars(self) -> dict[str, Any]:
-        return {"ansible_connection": "local", "ansible_become": False, "ansible_python_interpreter": self.python}
+        return {
+            "ansible_connection": "local",
+            "ansible_become": False,
+            "ansible_python_interpreter": self.python,
+            "ansible_remote_tmp": str(self.folder / "tmp"),
+        }
 
     def make_sure(self) -> None:
         """Raises unless the host's Python gets the simulator. Otherwise it would get this machine's real driver."""
@@ -64,3 +74,24 @@ class LocalHost(Machine):
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
             raise SimulatorError(f"{self.python} does not load the simulator, so nothing may run on it: {cause}")
+
+
+def make_fleet(folder: Path, hosts: dict[str, list[str]], driver: str) -> dict[str, Any]:
+    """Makes hosts below a folder, and an inventory.json that has them in the group gpu."""
+    for name in hosts:
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise SimulatorError(f"{name!r} is no host name. Allowed: letters, digits, dots and dashes.")
+    new_state([board for boards in hosts.values() for board in boards][:MAX_GPUS], driver, "", True)
+    if re.search(r"[\s:;]", str(folder)):
+        raise SimulatorError(f"The folder {folder} has a space, colon or semicolon, which the loader's path cannot.")
+    loader = prepare_loader(folder / f"driver-{driver}", driver)
+    variables = {}
+    for name, boards in hosts.items():
+        host = LocalHost(folder / "hosts" / name, sys.executable, loader)
+        host.create(boards, driver, name, anyone_is_root=True)
+        host.make_sure()
+        uuids = [gpu["uuid"] for gpu in host.snapshot()]
+        variables[name] = {**host.vars, "gpu_config_persist": False, "simulator_uuids": uuids}
+    inventory = {"gpu": {"hosts": variables}}
+    (folder / "inventory.json").write_text(json.dumps(inventory, indent=2))
+    return inventory

@@ -95,7 +95,8 @@ class Session:
         if not starting and (node.state["loads"] != self._loads or node.fault("unloaded")):
             raise Status(errors.DRIVER_NOT_LOADED)
         arguments = self._arguments(call, node, words)
-        gpu = next((getattr(one, "gpu", one) for one in arguments if isinstance(one, (Gpu, Handle))), None)
+        targets = [one.gpu if isinstance(one, Handle) else one for one in arguments if isinstance(one, (Gpu, Handle))]
+        gpu = targets[0] if targets else None
         if gpu and (node.fault("lost", gpu) or (node.fault("dropped", gpu) and not call.cached)):
             raise Status(errors.GPU_IS_LOST)
         index = gpu.index if gpu else None
