@@ -5,7 +5,7 @@
   gather_facts: false
   tasks:
     - name: Choose the family
-      ansible.builtin.import_tasks: family.yml
+      ansible.builtin.import_tasks: tasks/family.yml
 
     - name: Run the role
       ansible.builtin.import_role:

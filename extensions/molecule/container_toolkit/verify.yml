@@ -5,7 +5,7 @@
   gather_facts: false
   tasks:
     - name: Choose the family
-      ansible.builtin.import_tasks: family.yml
+      ansible.builtin.import_tasks: tasks/family.yml
 
     - name: Check that the packages are pinned and nothing was restarted
       ansible.builtin.command: python3 -B /mnt/scenario/verify.py {{ site_has }} installed

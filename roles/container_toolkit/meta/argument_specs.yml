@@ -6,7 +6,7 @@ argument_specs:
       - Installs the toolkit's four packages at one pinned version, from NVIDIA's repository or a mirror.
       - Runs C(nvidia-ctk) on a staged copy of each runtime's configuration, and checks the result before it is written.
       - Sets the fact C(container_toolkit_restart_required) to the units that still run with their old configuration.
-      - A blank value stands for the default.
+      - A blank value stands for the default, except for the state.
     options:
       container_toolkit_state:
         description: V(absent) takes the runtime out again, and removes the packages, the repository and the pin.

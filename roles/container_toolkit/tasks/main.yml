@@ -19,7 +19,7 @@
       crio_drop_in: "{{ container_toolkit_crio_drop_in | default('', true) }}"
   block:
     - name: Include the tasks of the wanted state
-      ansible.builtin.include_tasks: "{{ container_toolkit_state | default('present', true) }}.yml"
+      ansible.builtin.include_tasks: "{{ container_toolkit_state }}.yml"
 
 - name: Say which runtimes still need a restart
   ansible.builtin.set_fact:

@@ -7,6 +7,7 @@ import tomllib
 import yaml
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._toolkit import files
 from support import ROOT
 from support.ansible import OLDEST, run_playbook
 
@@ -84,6 +85,22 @@ def test_bad_input_changes_no_runtime(site, text, options, message):
     with pytest.raises(GpuFleetError, match=message):
         site.run("containerd", "docker", **options)
     assert site.files() == before
+
+
+def test_a_failed_write_takes_back_the_other_runtimes_files(site, monkeypatch):
+    def write(path, content, mode, real=files.write_atomically):
+        if path.name == "daemon.json":
+            raise GpuFleetError("No space left on device.")
+        real(path, content, mode)
+
+    site.write("containerd_config", "version = 2\n")
+    site.start("containerd")
+    before = site.files()
+    monkeypatch.setattr(files, "write_atomically", write)
+    with pytest.raises(GpuFleetError, match="files are as they were"):
+        site.run("containerd", "docker", restart=True)
+    assert site.files() == before
+    assert site.starts("containerd") == 1
 
 
 def test_a_runtime_that_is_not_installed_is_an_error_except_in_check_mode(site, monkeypatch, tmp_path):
