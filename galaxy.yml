@@ -15,11 +15,16 @@ repository: https://example.org/gpufleet/nvidia
 dependencies: {}
 build_ignore:
   - .*
+  - "*/.*"
+  - "*.orig"
+  - "*.rej"
+  - "*~"
   - "*/__pycache__"
   - Makefile
   - dist
   - extensions/molecule
   - gpufleet-report
+  - importer_result.json
   - playbooks/collections
   - playbooks/gpufleet-report
   - pyproject.toml

@@ -1,0 +1,114 @@
+"""The collection as a user gets it: installed by ansible-galaxy, away from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import PurePosixPath
+
+import pytest
+
+from support import CACHE, ROOT, require
+from support.ansible import NEWEST, OLDEST, environment, run_playbook
+
+SHIPPED_FOLDERS = {"docs", "extensions", "meta", "playbooks", "plugins", "roles"}
+SHIPPED_FILES = {"CHANGELOG.md", "COPYING", "FILES.json", "MANIFEST.json", "README.md"}
+SHIPPED_FILES |= {"execution-environment.yml", "requirements.yml"}
+SCRATCH = [
+    ".cache/pytest/x",
+    "dist/old.tar.gz",
+    "gpufleet-report/report.json",
+    "importer_result.json",
+    "playbooks/gpufleet-report/report.json",
+    "playbooks/site.retry",
+    "plugins/modules/__pycache__/ecc.cpython-313.pyc",
+    "plugins/modules/ecc.py~",
+    "roles/genv/tasks/.main.yml.swp",
+    "roles/genv/tasks/main.yml.orig",
+]
+
+
+def call(*command, cwd, **env):
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        env={**environment(cwd), "ANSIBLE_HOME": str(cwd.parent / "home"), **env},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def clone(tmp_path_factory):
+    """A repository of the working tree, with what a developer's checkout gathers lying about uncommitted."""
+    clone = tmp_path_factory.mktemp("packaging") / "clone"
+    names = subprocess.check_output(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], cwd=ROOT)
+    for name in filter(None, os.fsdecode(names).split("\0")):
+        if os.path.lexists(ROOT / name):
+            (clone / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, clone / name, follow_symlinks=False)
+    identity = ("-c", "user.name=Tests", "-c", "user.email=tests@example.org", "-c", "commit.gpgsign=false")
+    for words in (["init"], ["add", "--all"], ["commit", "--message", "Everything"]):
+        call("git", *identity, *words, cwd=clone)
+    for name in SCRATCH:
+        (clone / name).parent.mkdir(parents=True, exist_ok=True)
+        (clone / name).touch()
+    return clone
+
+
+@pytest.fixture(scope="module")
+def tarball(clone):
+    call(NEWEST.program("ansible-galaxy"), "collection", "build", "--output-path", clone.parent, cwd=clone)
+    (tarball,) = clone.parent.glob("*.tar.gz")
+    return tarball
+
+
+def check_contents(names):
+    paths = [PurePosixPath(name) for name in names]
+    assert {path.parts[0] for path in paths} == SHIPPED_FOLDERS | SHIPPED_FILES
+    unwanted = {"tests", "molecule", "collections", "gpufleet-report", "__pycache__"}
+    assert [path for path in paths if unwanted & set(path.parts) or str(path) in SCRATCH] == []
+
+
+def test_the_tarball_holds_no_tests_links_or_scratch_files(tarball):
+    with tarfile.open(tarball) as archive:
+        check_contents(archive.getnames())
+        assert [member.name for member in archive if not (member.isfile() or member.isdir())] == []
+
+
+def test_galaxy_importer_accepts_the_tarball_without_a_warning(tarball, tmp_path):
+    programs = CACHE / "packaging/bin"
+    require((programs / "python").exists(), f"{programs} (make setup)")
+    settings = {
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONWARNINGS": "ignore",
+        "GALAXY_IMPORTER_ANSIBLE_LOCAL_TMP": str(tmp_path),
+        "GALAXY_IMPORTER_RUN_ANSIBLE_LINT": "false",  # make lint runs it, with more rules.
+    }
+    output = call(programs / "python", "-m", "galaxy_importer.main", tarball, cwd=tmp_path, **settings)
+    assert [line for line in output.splitlines() if line.startswith(("WARNING", "ERROR"))] == []
+    result = json.loads((tmp_path / "importer_result.json").read_text())
+    contents = result["docs_blob"]["contents"]
+    documented = {one["content_name"] for one in contents if one["doc_strings"] or one["readme_html"]}
+    assert documented >= {path.stem for path in (*ROOT.glob("plugins/modules/[!_]*.py"), *ROOT.glob("roles/*"))}
+
+
+@pytest.mark.parametrize(("source", "stack"), [("tarball", NEWEST), ("git", OLDEST)], ids=["tarball", "git"])
+def test_the_demo_runs_from_an_install(source, stack, clone, tarball, tmp_path):
+    installed = {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path / "installed"), "PYTHONPATH": "", "LD_LIBRARY_PATH": ""}
+    what = tarball if source == "tarball" else f"git+file://{clone}"
+    call(stack.program("ansible-galaxy"), "collection", "install", what, cwd=tmp_path, **installed)
+    collection = tmp_path / "installed/ansible_collections/gpufleet/nvidia"
+    check_contents(path.relative_to(collection) for path in collection.rglob("*"))
+
+    variables = {"gpufleet_demo_dir": str(tmp_path)}
+    run = run_playbook(tmp_path, "gpufleet.nvidia.demo", variables=variables, stack=stack, env=installed)
+    assert run.tasks("changed")
+    (report,) = tmp_path.glob("gpufleet-demo-*/report.json")
+    assert json.loads(report.read_text())["hosts"]
