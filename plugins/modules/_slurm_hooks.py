@@ -135,6 +135,7 @@ reload:
   type: bool
 """
 
+import os
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
@@ -146,18 +147,21 @@ from ..module_utils._slurm_hooks.host import Host
 
 def take_step(host: Host, params: dict[str, Any]) -> None:
     step, names, feature, decided = params["step"], params["names"], params["feature"], params["cluster"]
+    name = names[0] if names else ""
+    if feature == "scripts" and step == "prepare" and not os.path.exists(host.path):
+        return  # A login host of a configless cluster has no files.
     if step == "prepare":
         node.prepare(host, names, feature, params["enabled"], params["spread"], params["options"])
     elif step == "decide":
         cluster.decide(host, feature, params["reports"], params["ready_nodes"], params["whole"])
-    elif step == "follow" and names:
-        node.follow(host, decided, names[0])
+    elif step == "follow" and name:
+        node.follow(host, decided, name)
     elif step == "follow":
         host.follow(decided)
     elif step == "reload":
         cluster.reload(host, decided, params["primary"])
-    elif step == "finish":
-        node.finish(host, decided, names[0])
+    elif step == "finish" and name:
+        node.finish(host, decided, name)
     else:
         host.tidy(decided)
 

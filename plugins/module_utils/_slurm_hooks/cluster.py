@@ -51,12 +51,17 @@ class Roster:
             users = {report["name"] for report in reports if point in report["points"]}
             self.uses[feature, point] = self.uses.get((feature, point), set()) - reported | users
         self.uses = {key: names & known for key, names in self.uses.items() if names & known}
+        # Once no node uses the scripts, a node removes those that no role keeps there.
+        ready = {report["name"] for report in reports if report["ready" if self.in_use else "keeps"]}
         for point in KEYS:
             command, names = self.ready.get(point, (wiring.site(point), set()))
             if wiring.needs_every_node(point) and command != wiring.site(point):
                 command, names = wiring.site(point), set()  # Their wrappers call what the site has since replaced.
-            names = names - reported | {report["name"] for report in reports if report["ready"]}
-            self.ready[point] = (command, names & known)
+            self.ready[point] = (command, (names - reported | ready) & known)
+
+    @property
+    def in_use(self) -> bool:
+        return any(point in KEYS for _, point in self.uses)
 
     def save(self, check: bool) -> bool:
         uses: dict[str, dict[str, str]] = {}
@@ -80,6 +85,7 @@ class Roster:
 
 def decide(host: Host, feature: str, reports: Sequence[Mapping[str, Any]], assumed: str, whole: bool) -> None:
     """`assumed` are nodes that get the scripts some other way. `whole` is whether no more nodes are to come."""
+    reports = [report for report in reports if report["name"]]
     with conf.locked(host.path):
         wiring, roster = host.wiring(), Roster(host.directory)
         known = nodes.by_name(wiring.config)
@@ -93,7 +99,8 @@ def decide(host: Host, feature: str, reports: Sequence[Mapping[str, Any]], assum
 
         wanted = {point for _, point in roster.uses}
         new = {point for point in wanted if wiring.needs_every_node(point)}
-        trusted = set(known if assumed.strip().upper() == "ALL" else hostlist.expand(assumed))
+        trusted = set(hostlist.expand(assumed))
+        trusted = set(known) if {"ALL", "all"} & trusted else trusted
         missing = {name for point in new for name in known if name not in roster.ready[point][1]} - trusted
         if missing:
             wanted = {point for point in wanted if point not in KEYS or wiring.has(point)}
@@ -113,7 +120,7 @@ def decide(host: Host, feature: str, reports: Sequence[Mapping[str, Any]], assum
     host.result["cluster"] = {
         "wiring": summary,
         "every_line": every_line,
-        "in_use": any(point in KEYS for _, point in roster.uses),
+        "in_use": roster.in_use,
         "reload": summary != roster.applied,
         "gres": summary["tagged"] != roster.applied["tagged"],
     }

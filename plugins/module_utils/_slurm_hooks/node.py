@@ -15,7 +15,7 @@ from . import options, scripts, settings, spank
 from .clocks import LOAN
 from .host import Host
 from .nvgpufreq import outcome_path
-from .settings import NVGPUFREQ, SPANK
+from .settings import NVGPUFREQ, SCRIPTS, SPANK
 from .wiring import KEYS, Wiring
 
 SECONDS = 90
@@ -32,7 +32,7 @@ def prepare(host: Host, names: Sequence[str], feature: str, on: bool, spread: bo
     chosen = options.parse(feature, raw) if on else {"points": []}
     points = chosen["points"]
     wiring, stored = host.wiring(), settings.load()
-    name = _name(wiring, names)
+    name = _name(wiring, names, required=feature != SCRIPTS)
     features = {key: value for key, value in stored["features"].items() if key != feature}
     if points or spread:
         features[feature] = {**chosen, "scripts": spread}
@@ -50,14 +50,15 @@ def prepare(host: Host, names: Sequence[str], feature: str, on: bool, spread: bo
             settings.SETTINGS.save(document, host.check)
         host.note(str(settings.SETTINGS.path))
     host.put(own)
-    ready = spread or any(map(wiring.named, KEYS))
+    keeps = any(one["scripts"] for one in features.values())
+    ready = keeps or any(map(wiring.named, KEYS))
     if ready:
         host.put_scripts(wiring)
     present = [os.path.exists(path) for path, text in scripts.named_by_slurm(wiring).items() if text]
 
     summary = wiring.summary()
-    host.result["report"] = {**chosen, "name": name, "ready": ready or all(present)}
-    host.result["wiring"] = summary if _applied() == _state(wiring, name) else None
+    host.result["report"] = {**chosen, "name": name, "ready": ready or all(present), "keeps": keeps}
+    host.result["wiring"] = summary if not name or _applied() == _state(wiring, name) else None
     host.result["spare"] = bool(host.spare_scripts(wiring, in_use=False))
     host.result["unit"] = os.path.exists(BOOT_UNIT)
     host.result["involved"] = bool(
@@ -67,7 +68,13 @@ def prepare(host: Host, names: Sequence[str], feature: str, on: bool, spread: bo
 
 def follow(host: Host, cluster: Mapping[str, Any], name: str) -> None:
     host.follow(cluster)
-    host.result["reload"] = host.edit and (host.result["changed"] or _applied() != _state(host.wiring(), name))
+    before, state = _applied(), _state(host.wiring(), name)
+    host.result["reload"] = host.edit and (host.result["changed"] or before != state)
+    # The controller would drain a node that lacks a gres that it expects, so slurmd learns of it first.
+    gains = state["tagged"] and not before["tagged"] and not before.get("restarted")
+    if gains and host.edit and not host.check and host.slurm.version() < RECONFIGURE_RESTARTS:
+        _restart(host)
+        APPLIED.save({**before, "plugin": state["plugin"], "restarted": True})
 
 
 def finish(host: Host, cluster: Mapping[str, Any], name: str) -> None:
@@ -78,28 +85,33 @@ def finish(host: Host, cluster: Mapping[str, Any], name: str) -> None:
     retagged = host.edit and state["tagged"] != before["tagged"]
     started = None
     if (
-        (retagged and host.slurm.version() < RECONFIGURE_RESTARTS)
+        (retagged and not before.get("restarted") and host.slurm.version() < RECONFIGURE_RESTARTS)
         or state["plugin"] != before["plugin"]
         # A reconfigure arrives when it arrives, and until then a missing script would drain the node.
         or (spare and before["points"])
     ):
         started = host.slurm.node(name).started
-        host.slurm.run("systemctl", "try-restart", "slurmd")
-        host.result["changed"] = True
+        _restart(host)
     if (retagged or started) and not host.slurm.attempt("systemctl", "is-active", "--quiet", "slurmd").returncode:
         _await_registration(host, name, state["tagged"], started)
     host.put(dict.fromkeys(spare))
     APPLIED.save(None if state == _NOTHING else state)
 
 
-def _name(wiring: Wiring, names: Sequence[str]) -> str:
-    """`names` are the name that the user gave, which may be blank, and then guesses."""
+def _restart(host: Host) -> None:
+    """Jobs outlive this. A slurmd that somebody has stopped stays so."""
+    host.slurm.run("systemctl", "try-restart", "slurmd")
+    host.result["changed"] = True
+
+
+def _name(wiring: Wiring, names: Sequence[str], required: bool) -> str:
+    """`names` are the name that the user gave, which may be blank, and then guesses. A login host's is empty."""
     known = nodes.by_name(wiring.config)
     name = names[0].strip() or nodes.local_name(known, names[1:]) or names[-1]
-    if name not in known:
+    if name not in known and (required or names[0].strip()):
         error = nodes.unknown_node(name, wiring.config, known)
         raise Invalid(f"{error} Set slurm_hooks_node_name to this host's NodeName.")
-    return name
+    return name if name in known else ""
 
 
 def _end_nvgpufreq(host: Host) -> None:
@@ -134,7 +146,7 @@ def _await_registration(host: Host, name: str, tagged: bool, started: str | None
             f"Node {name} did not register as planned within {SECONDS} seconds: State={state.state} "
             f"Gres={state.gres} Reason={state.reason}. See slurmd's log."
         )
-    # Between the controller's restart and ours, the two disagreed about the new gres.
+    # A configless node can learn of the new gres only after its controller has.
     if state.has("DRAIN") and _OUR_DRAIN.fullmatch(state.reason):
         host.slurm.update([name], State="RESUME")
         host.result["changed"] = True

@@ -26,7 +26,8 @@ def hook_path() -> str:
 def hook() -> str:
     return f"""{_HEAD}PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 export PATH
-said=$({shlex.quote(TOOL)} slurm-hook --syslog "$1" 2>&1)
+# Under SPANK there is no standard input, and the first file opened would take its place.
+said=$({shlex.quote(TOOL)} slurm-hook --syslog "$1" 2>&1 </dev/null)
 status=$?
 if [ "$status" -gt 2 ] || [ -n "$said" ]; then
     logger -t gpufleet -p daemon.err -- "[SLURM-NVGPUFREQ][ERR] $1 ended with status $status: $said"

@@ -8,6 +8,7 @@ from .._store import Document
 
 NVGPUFREQ = "nvgpufreq"
 HEALTH = "health"
+SCRIPTS = "scripts"  # No more than what every node needs.
 
 # The places where Slurm can call us.
 PROLOG, EPILOG, PERIODIC, SPANK = POINTS = ("prolog", "epilog", "periodic", "spank")

@@ -94,7 +94,7 @@ class Wiring:
                 self._take_out(key, self._our_line(point))
             elif self.needs_every_node(point):
                 self._put_in(point, every_line)
-            elif not every_line and point != PERIODIC:
+            elif not every_line or point == PERIODIC:
                 self._check_both_run(point)
         self._drop_stale_marks(INTERVAL)
         self._set_interval(PERIODIC in points, interval)
@@ -147,9 +147,7 @@ class Wiring:
                     f"{line.where} names {value}, but slurm_hooks_directory is {self._directory}. Set it back, or "
                     "remove the hooks before you change it."
                 )
-        # Of several HealthCheckProgram lines, only the last counts.
-        counting = lines[-1:] if point == PERIODIC else lines
-        return next((line for line in counting if line.pairs[0].value in ours), None)
+        return next((line for line in lines if line.pairs[0].value in ours), None)
 
     def _marks(self, key: str) -> dict[Line | None, tuple[Line, str | None]]:
         """For each line below a mark about this key: the mark, and the value that was replaced."""
@@ -175,7 +173,7 @@ class Wiring:
         lines = self.config.find(key)
         if ours and len(lines) > 1 and (ours is not lines[-1] or self.named(point) == self.script(point)):
             raise Invalid(
-                f"{lines[-1].where}: there are several {key}= lines, and a Slurm before 24.05 runs only the last. "
+                f"{lines[-1].where}: there are several {key}= lines, and this Slurm runs only the last. "
                 f"Remove ours ({ours.where}) and run the role again, which then calls yours from a wrapper."
             )
 

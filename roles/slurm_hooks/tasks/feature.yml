@@ -43,7 +43,7 @@
     - name: Install gpufleet
       ansible.builtin.include_role:
         name: gpufleet.nvidia.node_tool
-      when: _slurm_hooks_node.report.points | length > 0
+      when: _slurm_hooks_node.report.points | default([]) | length > 0
 
     - name: Decide where Slurm calls the hooks
       gpufleet.nvidia._slurm_hooks:
@@ -52,7 +52,9 @@
         prefix: "{{ _slurm_hooks_its_prefix }}"
         feature: "{{ _slurm_hooks_feature }}"
         reports: "{{ _slurm_hooks_nodes | map(attribute='report') | list }}"
-        ready_nodes: "{{ [slurm_hooks_ready_nodes | default('', true)] | flatten | join(',') }}"
+        ready_nodes: >-
+          {{ [slurm_hooks_ready_nodes | default([], true), _slurm_hooks_checked if ansible_check_mode else []]
+             | flatten | join(',') }}
         whole: >-
           {{ _slurm_hooks_feature != 'scripts' and not ansible_limit | default('', true)
              and ansible_play_hosts[-1] in ansible_play_batch }}

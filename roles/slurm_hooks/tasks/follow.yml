@@ -15,7 +15,7 @@
     step: follow
     cluster: "{{ _slurm_hooks_cluster }}"
     names: ["{{ _slurm_hooks_node.report.name }}"]
-  when: _slurm_hooks_node.wiring != _slurm_hooks_cluster.wiring
+  when: _slurm_hooks_node.report is defined and _slurm_hooks_node.wiring != _slurm_hooks_cluster.wiring
   register: _slurm_hooks_copy
 
 - name: Have the daemons read their files again
@@ -39,7 +39,7 @@
     cluster: "{{ _slurm_hooks_cluster }}"
     names: ["{{ _slurm_hooks_node.report.name }}"]
   when:
-    - not ansible_check_mode
+    - not ansible_check_mode and _slurm_hooks_node.report is defined
     - _slurm_hooks_copy is not skipped or not _slurm_hooks_cluster.in_use
 
 - name: Remove the controllers' spare scripts

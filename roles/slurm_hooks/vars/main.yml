@@ -10,6 +10,10 @@ _slurm_hooks_chosen_elsewhere: >-
   {{ groups.all | difference(ansible_play_batch) | map('extract', hostvars)
      | map(attribute='slurm_' ~ _slurm_hooks_feature ~ '_enabled', default=false) | select | map('bool') | select
      | list | length > 0 }}
+# Check mode keeps no roster, so these are the nodes that earlier plays and batches would have put on it.
+_slurm_hooks_checked: >-
+  {{ groups.all | map('extract', hostvars) | map(attribute='_slurm_hooks_node.report', default={})
+     | selectattr('ready', 'defined') | selectattr('ready') | map(attribute='name') | list }}
 _slurm_hooks_cluster: "{{ _slurm_hooks_decision.results[0].cluster }}"
 # For a task that is delegated to the controller `item`, which may keep its Slurm elsewhere than the nodes do.
 _slurm_hooks_its_path: >-

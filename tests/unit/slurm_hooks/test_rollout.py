@@ -32,7 +32,7 @@ class Site:
         results = []
         for name, on in enabled.items():
             host = self.host(name, check)
-            node.prepare(host, [name], feature, on, any(enabled.values()), options or {})
+            node.prepare(host, ["", name], feature, on, any(enabled.values()), options or {})
             results.append(host.result)
         host = self.host("controller", check)
         cluster.decide(host, feature, [result["report"] for result in results], assumed, whole)
@@ -63,6 +63,17 @@ def test_slurm_conf_waits_until_every_node_has_the_scripts(site):
     wiring = site.run("nvgpufreq", n1=True, whole=True)["cluster"]["wiring"]
     assert (wiring["points"], wiring["tagged"]) == (["prolog", "epilog"], "n1")
     assert not site.run("nvgpufreq", n1=True, n2=False, whole=True)["changed"]
+
+
+def test_nodes_whose_scripts_were_removed_no_longer_count(site):
+    site.run("health", n1=True, n2=True, assumed="cpu1")
+    site.run("health", n1=False, n2=False)
+    assert site.run("health", n1=True, assumed="cpu1")["missing"] == "n2"
+
+
+def test_a_login_host_is_no_node_and_no_error(site):
+    site.run("scripts", login=True, cpu1=True)
+    assert site.run("health", n1=True)["missing"] == "n2"
 
 
 def test_a_wrapper_of_what_the_site_has_since_replaced_does_not_count(site):

@@ -127,6 +127,12 @@ def test_what_would_lose_a_prolog_is_refused(edit, text, message):
         edit(text, ["prolog"])
 
 
+def test_a_health_check_that_the_site_adds_later_is_not_masked(edit):
+    wired = edit("", ["periodic"], every_line=True)
+    with pytest.raises(Invalid, match="several HealthCheckProgram= lines"):
+        edit("HealthCheckProgram=/usr/sbin/nhc\n" + wired, ["periodic"], every_line=True)
+
+
 @pytest.mark.parametrize("before", [None, "required /x/pyxis.so", "include /etc/slurm/plugstack.conf.d/*.conf\r\n"])
 def test_spank_is_one_include_in_plugstack_conf(edit, tmp_path, before):
     path = tmp_path / "plug.conf"
