@@ -116,7 +116,7 @@ def drain(site: Site, params: dict[str, Any], check: bool) -> dict[str, Any]:
     return {
         "changed": changed,
         "external": False,
-        "reason": site.slurm.node(site.name).reason,
+        "reason": service.reason_of(site.slurm.node(site.name)),
         "deadline": time.time() + seconds,
         "rounds": seconds // ROUND_SECONDS + 2,
     }

@@ -1,3 +1,6 @@
 ---
-- name: Add the GPUs and the hooks
-  ansible.builtin.import_playbook: gres_converge.yml
+- name: Add the GPUs
+  ansible.builtin.import_playbook: gres/role.yml
+
+- name: Add the hooks
+  ansible.builtin.import_playbook: converge_hooks.yml

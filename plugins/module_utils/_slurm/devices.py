@@ -52,7 +52,8 @@ def cards(facts: Any) -> list[Mapping[str, Any]]:
     return sorted(gpus, key=lambda gpu: gpu["index"])
 
 
-def from_facts(facts: Any, choices: Choices, place: Place, autodetect: bool = False) -> list[Device]:
+def from_facts(facts: Any, choices: Choices, place: Place, mig_names: Mapping[str, str] | None = None) -> list[Device]:
+    """`mig_names` is for AutoDetect: what it calls each MIG device, by its files."""
     gpus = cards(facts)
     topology = facts.get("topology") or {}
     affinity = {gpu["index"]: gpu.get("cpu_affinity") for gpu in topology.get("gpus") or ()}
@@ -68,13 +69,8 @@ def from_facts(facts: Any, choices: Choices, place: Place, autodetect: bool = Fa
             links = ",".join(map(_link_count, matrix[position])) if linked else None
             devices.append(Device(detected if alias is None else alias, detected, (file,), near, links))
         for part in gpu.get("mig_devices") or ():
-            if not part.get("profile"):
-                raise GpuFleetError(f"The driver tells no profile for the MIG device {part.get('uuid')}.")
-            name = f"{detected.partition('-')[0]}_{part['profile']}"
-            kind = name if alias is None else alias and f"{alias}_{part['profile']}"
-            # AutoDetect only accepts a part of the name that it finds.
-            kind = part["profile"] if autodetect and kind.lower() not in name else kind
-            devices.append(Device(kind, name, (file, *_capabilities(gpu["minor"], part, place)), near, None))
+            files = (file, *_capabilities(gpu["minor"], part, place))
+            devices.append(Device(*_mig_names(part, detected, alias, files, mig_names), files, near, None))
     if len({bool(device.type) for device in devices}) > 1:
         raise Invalid("The aliases leave some GPUs with a type and some without, which Slurm refuses. Cover them all.")
     return devices
@@ -94,6 +90,19 @@ def _names(gpu: Mapping[str, Any], aliases: Mapping[str, str]) -> tuple[str, str
     if not detected:
         raise GpuFleetError(f"The driver tells no name for GPU {gpu['index']}. Give it a type with the pattern '*'.")
     return detected, None
+
+
+def _mig_names(
+    part: Mapping[str, Any], card: str, alias: str | None, files: Sequence[str], known: Mapping[str, str] | None
+) -> tuple[str, str]:
+    """A MIG device's type and detected name. Slurm 22.05 works the size out itself, and may say 3g.39gb."""
+    if not part.get("profile"):
+        raise GpuFleetError(f"The driver tells no profile for the MIG device {part.get('uuid')}.")
+    name = (known or {}).get(",".join(files), f"{card.partition('-')[0]}_{part['profile']}")
+    profile = name.rpartition("_")[2]
+    kind = name if alias is None else alias and f"{alias}_{profile}"
+    # AutoDetect only accepts a part of the name that it finds.
+    return (kind if known is None or kind.lower() in name else profile), name
 
 
 def _link_count(cell: str) -> str:

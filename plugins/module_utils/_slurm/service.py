@@ -23,10 +23,18 @@ def _is_free(state: NodeState) -> bool:
     return not state.out_of_service or (state.reason == "Not responding" and not state.has("DRAIN", "FAIL"))
 
 
+def reason_of(state: NodeState) -> str | None:
+    """Why a node is out of service, or None. Slurm 24.11 shows a reason long after a resume, so ours need the drain."""
+    if _is_free(state):
+        return None
+    stale = state.reason in (GRES_REASON, CONFIG_REASON) and not state.has("DRAIN")
+    return state.state if stale else state.reason or state.state
+
+
 def drain(slurm: Slurm, name: str, reason: str, check: bool) -> bool:
     state = slurm.node(name)
     # A change of GPUs includes their gres, so its reason takes over.
-    needed = _is_free(state) or (state.reason == GRES_REASON != reason)
+    needed = reason_of(state) in (None, GRES_REASON) and reason_of(state) != reason
     if needed and not check:
         slurm.update([name], State="DRAIN", Reason=reason)
     return needed
@@ -55,7 +63,7 @@ def resume(slurm: Slurm, name: str, reason: str, seconds: float, check: bool) ->
     state = poll(lambda: slurm.node(name), lambda state: state.responding, 0 if check else seconds)
     if not state.out_of_service:
         return {"changed": False}
-    if state.reason != reason:
+    if reason_of(state) != reason:
         return {"changed": False, "warnings": [_left_out(name, state)]}
     if not check:
         if not state.responding or state.has("INVALID_REG"):
@@ -83,7 +91,7 @@ def reboot_asap(slurm: Slurm, name: str, check: bool) -> bool:
     needed = not state.has("REBOOT", "REBOOT_REQUESTED", "REBOOT_ISSUED")
     if needed and not check:
         # ASAP would replace another's reason, and end their drain after the reboot. That node gets no jobs anyway.
-        ours = _is_free(state) or state.reason == CONFIG_REASON
+        ours = reason_of(state) in (None, CONFIG_REASON)
         slurm.run("scontrol", "reboot", *(("ASAP", "nextstate=RESUME", f"reason={CONFIG_REASON}") * ours), name)
     return needed
 
@@ -121,7 +129,7 @@ def await_registration(
 
 def reasons(states: Mapping[str, NodeState], earlier: Mapping[str, str | None]) -> dict[str, str | None]:
     """Why each node is out of service, or None. Where Slurm has written over a reason, the `earlier` one counts."""
-    now = {name: None if _is_free(state) else state.reason for name, state in states.items()}
+    now = {name: reason_of(state) for name, state in states.items()}
     return {name: earlier.get(name, now[name]) if _MISMATCH.match(now[name] or "") else now[name] for name in now}
 
 
@@ -139,7 +147,7 @@ def settle(
         if not state.has("INVALID_REG") and (reason is None or (reason == GRES_REASON and name in finished)):
             back.append(name)
             continue
-        if reason and reason != state.reason:
+        if reason and reason != reason_of(state):
             relabel.setdefault(reason, []).append(name)
         if name in finished and reason != CONFIG_REASON:
             warnings.append(_left_out(name, state._replace(reason=reason or state.reason)))

@@ -55,7 +55,9 @@ class Site:
 
     @property
     def shares_gres_conf(self) -> bool:
-        return self.configless or gres_conf.serves_others(self.gres_conf, self.name) or self._on_network()
+        # A controller that is a node too has real files, which the configless nodes get.
+        served = self.configless or "enable_configless" in self.slurm_conf.words("SlurmctldParameters")
+        return served or gres_conf.serves_others(self.gres_conf, self.name) or self._on_network()
 
     def _on_network(self) -> bool:
         place = Path(os.path.realpath(self.gres_conf.path))
@@ -104,7 +106,8 @@ class Site:
         """How many cards the node is known to have had. MIG devices only tell of one."""
         gpus = gres.counts(self.gres, ["gpu"])
         whole = sum(amount for (_, kind), amount in gpus.items() if not _MIG_TYPE.search(kind))
-        marks = [cards for cards in map(gres_conf.marked_cards, self.lines) if cards]
+        own = (line for line in self.lines if (line.get("Name") or "gpu").lower() == "gpu")
+        marks = [cards for cards in map(gres_conf.marked_cards, own) if cards]
         declared = whole + any(_MIG_TYPE.search(kind) for _, kind in gpus)
-        # Our mark is exact, unless the node has been given no GPUs at all.
+        # Slurm takes no notice of lines for a node that has no GPUs in slurm.conf.
         return max(marks) if marks else max(declared, len({files[0] for files in self.files}) * bool(gpus))

@@ -33,6 +33,15 @@ class Record(NamedTuple):
     links: str
 
 
+class Answer(NamedTuple):
+    """`unused` maps the files of each device that AutoDetect found, but no gres claims, to its name."""
+
+    records: list[Record]
+    unused: dict[str, str]
+    remarks: list[str]
+    refused: bool
+
+
 @contextlib.contextmanager
 def staged(slurm_conf: Config, gres_conf: Config | None = None) -> Iterator[str]:
     """The path of a slurm.conf that has the edits. Slurm's other files lie beside it as links."""
@@ -72,15 +81,16 @@ def parse_records(output: str) -> list[Record]:
     return records
 
 
-def ask_slurmd(slurm: Slurm, slurm_conf: Config, gres_conf: Config, node: str) -> tuple[list[Record], list[str], bool]:
-    """The gres that slurmd finds, what it complains of, and whether that rules the files out."""
+def ask_slurmd(slurm: Slurm, slurm_conf: Config, gres_conf: Config, node: str) -> Answer:
     with staged(slurm_conf, gres_conf) as path:
         done = slurm.attempt("slurmd", "-G", "-f", path, "-N", node, conf=path)
     output = (done.stdout + done.stderr).replace(os.path.dirname(path), slurm_conf.directory)
-    remarks = [line.replace("slurmd: ", "", 1).strip()[:300] for line in output.splitlines() if _REMARK.search(line)]
+    said = (line.replace("slurmd: ", "", 1).strip()[:300] for line in output.splitlines() if _REMARK.search(line))
+    remarks = [line for line in dict.fromkeys(said) if "GRES[" not in line][:5]
     if done.returncode:
         remarks.append(f"slurmd -G ended with status {done.returncode}")
-    return parse_records(output), remarks[-6:], bool(done.returncode or _OUR_ERROR.search(output))
+    unused = {files: kind for kind, files in re.findall(r"GRES\[gpu\] Type:(\S+) .* File:(/\S+)", output)}
+    return Answer(parse_records(output), unused, remarks, bool(done.returncode or _OUR_ERROR.search(output)))
 
 
 def differences(

@@ -14,14 +14,15 @@ from . import choices, devices, gres, gres_conf, nodes, staging
 from .conf import Config
 from .devices import NAMES, SHARING, Device, Place
 from .gres_conf import Plan
-from .service import GRES_REASON
+from .service import GRES_REASON, reason_of
 from .site import Site, gres_conf_beside
 
 AUTODETECT = ("mig", "auto", "nvml", "nvidia", "off")
 MIG_MINORS = "/proc/driver/nvidia-caps/mig-minors"
+FENCING = "TaskPlugin=task/cgroup with ConstrainDevices=yes in cgroup.conf"
 NO_MIG = (
     "This Slurm cannot schedule MIG devices. It needs AutoDetect=nvml (on Debian, the package slurm-wlm-nvml-plugin), "
-    "or else TaskPlugin=task/cgroup with ConstrainDevices=yes in cgroup.conf."
+    f"or else {FENCING}."
 )
 
 
@@ -60,7 +61,7 @@ def survey(site: Site, facts: Any, wishes: Wishes) -> dict[str, Any]:
             "lacks a name in GresTypes=. Write it from slurm_gres_values, and run the role again."
         )
         return {**result, "pending": False, "waiting": True, "impact": None, "warnings": [warning]}
-    settled = state and not state.has("INVALID_REG") and not (state.out_of_service and state.reason == GRES_REASON)
+    settled = state and not state.has("INVALID_REG") and reason_of(state) != GRES_REASON
     pending = slurm_conf.changed or lines_change or gres.totals(live, names) != gres.totals(wish, names) or not settled
     return {**result, "pending": bool(pending), **_impact(site, live, wish, found)}
 
@@ -103,7 +104,8 @@ def _checked_plan(site: Site, facts: Any, wishes: Wishes) -> tuple[Plan, list[De
     _check_sharing(site, devices.shares(written, chosen))
     refusals = []
     for method in _methods(wishes.autodetect, written, facts):
-        found = devices.from_facts(facts, chosen, place, autodetect=bool(method))
+        detected = _detect(site).unused if method == "nvml" and any(device.is_mig for device in written) else None
+        found = devices.from_facts(facts, chosen, place, detected)
         totals = devices.shares(found, chosen)
         lines = devices.conf_lines(found, chosen, method)
         plan = Plan(site.name, devices.gres_value(found, totals), lines, count, wishes.shared)
@@ -111,7 +113,7 @@ def _checked_plan(site: Site, facts: Any, wishes: Wishes) -> tuple[Plan, list[De
         if not refusal:
             return plan, found
         refusals.append(refusal)
-    raise GpuFleetError(" ".join(reversed(refusals)))
+    raise GpuFleetError(" ".join(refusals))
 
 
 def _check_count(site: Site, count: int, expected: int | None) -> None:
@@ -163,7 +165,7 @@ def _objection(site: Site, found: list[Device], method: str | None) -> str | Non
         if stranger:
             return f"AutoDetect needs a type that is a part of {stranger.detected}, which {stranger.type} is not."
     elif any(device.is_mig for device in found) and not site.fences_devices:
-        return NO_MIG
+        return f"Written lines for MIG devices need {FENCING}."
     elif devices.by_type(found) != found and not site.fences_devices:
         return (
             f"The GPU types of {site.name} alternate ({', '.join(device.type for device in found)}). Slurm numbers "
@@ -182,7 +184,7 @@ def _slurmd_objection(
     site: Site, plan: Plan, found: Sequence[Device], totals: Mapping[str, int], method: str | None
 ) -> str | None:
     slurm_conf, lines, _ = _edited(site, plan)
-    records, remarks, refused = staging.ask_slurmd(site.slurm, slurm_conf, lines, site.name)
+    records, _, remarks, refused = staging.ask_slurmd(site.slurm, slurm_conf, lines, site.name)
     problems = staging.differences(records, found, totals, bool(method))
     if not problems and not refused:
         return None
@@ -200,14 +202,18 @@ def check_mig(site: Site, policy: Mapping[str, Any], autodetect: str) -> None:
         raise Invalid("MIG with no instances leaves Slurm nothing to schedule. Give a layout, such as {3g.40gb: 2}.")
     if autodetect in ("mig", "auto", "off") and site.fences_devices:
         return
-    remarks: list[str] = []
+    said = f"slurm_gres_autodetect is {autodetect}"
     if autodetect in ("mig", "auto", "nvml"):
-        probe = Plan(site.name, "gpu:1,shard:0,mps:0", ["AutoDetect=nvml"], 0, False)
-        slurm_conf, lines, _ = _edited(site, probe)
-        records, remarks, _ = staging.ask_slurmd(site.slurm, slurm_conf, lines, site.name)
-        if any(record.name == "gpu" and record.file for record in records):
+        answer = _detect(site)
+        if answer.unused:
             return
-    said = (
-        f"slurmd -G says: {'; '.join(remarks[:2]).rstrip('.')}" if remarks else f"slurm_gres_autodetect is {autodetect}"
-    )
+        said = f"slurmd -G says: {'; '.join(answer.remarks[:2]).rstrip('.') or 'no GPU found'}"
     raise GpuFleetError(f"{NO_MIG} {said}.")
+
+
+def _detect(site: Site) -> staging.Answer:
+    """Has AutoDetect=nvml list every device, by asking for a type that none has."""
+    slurm_conf, lines, _ = _edited(
+        site, Plan(site.name, "gpu:none-such:1,shard:0,mps:0", ["AutoDetect=nvml"], 0, False)
+    )
+    return staging.ask_slurmd(site.slurm, slurm_conf, lines, site.name)

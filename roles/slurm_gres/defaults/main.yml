@@ -3,7 +3,7 @@ slurm_gres_state: present
 slurm_gres_conf: /etc/slurm/slurm.conf
 slurm_gres_prefix: ""
 slurm_gres_node_name: ""
-slurm_gres_controllers: "{{ groups['slurm_controller'] | default([]) }}"
+slurm_gres_controllers: []
 slurm_gres_layout: auto
 slurm_gres_edit: true
 slurm_gres_library_path: ""

@@ -29,13 +29,13 @@ argument_specs:
         default: ""
       slurm_gres_controllers:
         description: The hosts that run slurmctld, the primary first. By default the group C(slurm_controller).
-        type: list
-        elements: str
+        type: raw
+        default: []
       slurm_gres_layout:
         description:
           - V(per_node) for a gres.conf on each node, V(shared) for one with C(NodeName=) lines, or V(configless).
           - V(auto) means configless on a node that has only slurmd's cached copy, and shared where gres.conf names other
-            nodes or lies on a network file system.
+            nodes, lies on a network file system or may be served to configless nodes.
         type: raw
         default: auto
       slurm_gres_edit:

@@ -19,7 +19,7 @@
     gres: true
     restart: "{{ _slurm_gres_undo.restart | default(false) }}"
     primary: "{{ _slurm_gres_controller == _slurm_gres_primary }}"
-  loop: "{{ slurm_gres_controllers }}"
+  loop: "{{ _slurm_gres_controllers }}"
   loop_control:
     loop_var: _slurm_gres_controller
   delegate_to: "{{ _slurm_gres_controller }}"

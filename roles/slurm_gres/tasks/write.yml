@@ -6,7 +6,7 @@
     plans: "{{ _slurm_gres_plans | rejectattr('nodes', 'in', _slurm_gres_problems) | list }}"
     edit: "{{ slurm_gres_edit }}"
     restore: "{{ _slurm_gres_undo.controllers[_slurm_gres_controller] | default({}) }}"
-  loop: "{{ slurm_gres_controllers }}"
+  loop: "{{ _slurm_gres_controllers }}"
   loop_control:
     loop_var: _slurm_gres_controller
   delegate_to: "{{ _slurm_gres_controller }}"

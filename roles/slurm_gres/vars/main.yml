@@ -2,7 +2,8 @@
 _slurm_gres_present: "{{ slurm_gres_state != 'absent' }}"
 _slurm_gres_path: "{{ slurm_gres_conf | default('/etc/slurm/slurm.conf', true) }}"
 _slurm_gres_guesses: ["{{ inventory_hostname }}", "{{ inventory_hostname_short }}"]
-_slurm_gres_primary: "{{ slurm_gres_controllers | first }}"
+_slurm_gres_controllers: "{{ [slurm_gres_controllers | default(groups.slurm_controller | default([]), true)] | flatten }}"
+_slurm_gres_primary: "{{ _slurm_gres_controllers | first }}"
 
 # A survey's answer wins over the inventory's, unless it is blank. After a MIG change, gpu_config has had consent.
 _slurm_gres_answer: "{{ slurm_gres_drain_ok if gpufleet_drain_ok | default(none) in [none, ''] else gpufleet_drain_ok }}"
