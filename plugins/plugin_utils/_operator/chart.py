@@ -120,8 +120,12 @@ def _unpack(file: IO[bytes]) -> dict[str, bytes]:
 def _keys(files: dict[str, bytes]) -> Tree:
     """The defaults, with every further key that a template reads, and the same for each subchart."""
     keys: Tree = next(iter(load_all(files.get("values.yaml", b""))), {})
-    templates = b"\n".join(text for path, text in files.items() if path.startswith("templates/"))
-    for before, path, after in _READ.findall(templates.decode(errors="replace")):
+    templates = [text.decode(errors="replace") for path, text in files.items() if path.startswith("templates/")]
+    # Where the ClusterPolicy picks single keys, it is no help that a template for another mode copies them all.
+    policy = _READ.findall("".join(text for text in templates if "kind: ClusterPolicy\n" in text))
+    picked = {path.rpartition(".")[0] for _, path, _ in policy}
+    picked -= {path for before, path, after in policy if before or after}
+    for before, path, after in _READ.findall("".join(templates)):
         *above, last = path[1:].split(".")
         node = keys
         for key in above:
@@ -129,7 +133,7 @@ def _keys(files: dict[str, bytes]) -> Tree:
                 node[key] = {}
             node = node[key]
         node.setdefault(last, None)
-        if (before or after) and not isinstance(node[last], (list, str, int)):
+        if (before or after) and path not in picked and not isinstance(node[last], (list, str, int)):
             node[last] = {**(node[last] or {}), _ANY: None}
     for folder in {path[: -len("Chart.yaml")] for path in files if re.fullmatch(r"charts/[^/]+/Chart.yaml", path)}:
         inner = {path[len(folder) :]: text for path, text in files.items() if path.startswith(folder)}

@@ -81,14 +81,12 @@ class Convergence:
         for item in manifests.dashboards(self.namespace, self.settings):
             namespace = item["metadata"]["namespace"]
             if namespace != self.namespace and not self.cluster.get("Namespace", namespace):
-                raise Invalid(
-                    f"The dashboard's namespace {namespace} is missing (gpu_operator_dashboard_namespace)."
-                )
+                raise Invalid(f"The dashboard's namespace {namespace} is missing (gpu_operator_dashboard_namespace).")
         monitors = "servicemonitors.monitoring.coreos.com"
         if self.settings.service_monitor and not self.cluster.get("CustomResourceDefinition", monitors):
             raise Invalid(
-                f"gpu_operator_service_monitor is true, but the cluster lacks the CRD {monitors}, so the operator would "
-                "skip it without a word. Install the Prometheus Operator first."
+                f"gpu_operator_service_monitor is true, but the cluster lacks the CRD {monitors}, so the operator "
+                "would skip it without a word. Install the Prometheus Operator first."
             )
         lost = [] if self.record else self.installer.foreign_settings()
         self.changes.need_consent(

@@ -8,10 +8,10 @@ import json
 from pathlib import Path
 from typing import Callable
 
-from ...module_utils._errors import GpuFleetError
+from ...module_utils._errors import GpuFleetError, Invalid
 from .changes import Changes
 from .chart import Chart, Rendered
-from .cluster import Cluster, labels_of, name_of
+from .cluster import ApiError, Cluster, labels_of, name_of, path_of
 from .installer import Installer
 from .schema import conform
 from .settings import Settings
@@ -80,6 +80,21 @@ class HelmInstaller(Installer):
         owner = {"meta.helm.sh/release-name": self.name, "meta.helm.sh/release-namespace": self.namespace}
         self.policy = {**merge(self.rendered.policy, nest("metadata.annotations", owner)), "spec": self.rendered.spec}
         self.live_spec = self._stored(self.live)
+        self._check_workloads()
+
+    def _check_workloads(self) -> None:
+        """Some values are copied into these, where Helm 3 lets an unknown field pass with a warning."""
+        for item in self.rendered.objects:
+            if item["kind"] in ("Deployment", "DaemonSet"):
+                # The operator's namespace may not exist yet. Any other objection is left for Helm to meet.
+                trial = merge(item, nest("metadata.namespace", "default"))
+                try:
+                    path = path_of(item["kind"], "default")
+                    self.cluster.request("POST", path, trial, dryRun="All", fieldValidation="Strict")
+                except ApiError as error:
+                    if error.status == 400 and "cannot be handled as" in str(error):
+                        reason = str(error).partition("failed: ")[2]
+                        raise Invalid(f"gpu_operator_values spoil {item['metadata']['name']}: {reason}.") from error
 
     def _stored(self, policy: Tree) -> Tree:
         return conform(policy["spec"], self.rendered.schema, strict=False) if policy else {}

@@ -6,14 +6,14 @@ import copy
 import json
 
 from ...module_utils._errors import GpuFleetError, Invalid
-from ...module_utils._text import did_you_mean
+from ...module_utils._text import check_keys, did_you_mean
 from . import policy_fields
 from .changes import Changes
 from .cluster import Cluster, name_of, wait_for
 from .installer import Installer
 from .manifests import is_ours, manifest
 from .schema import CRD_NAME, conform, spec_schema
-from .settings import Settings, flag, listed
+from .settings import Settings, flag, listed, mapping
 from .trees import Tree, differences, dig, dump, leaves, merge
 from .wishes import Wishes, release_number
 
@@ -78,8 +78,8 @@ def nfd_instance(namespace: str = NFD_NAMESPACE) -> Tree:
 def policy_values(wishes: Wishes) -> Tree:
     """The values as fields of the ClusterPolicy. Two have another name in the chart, and NFD is not among them."""
     values = copy.deepcopy(wishes.values)
-    if list(dig(values, "nfd", {}) or ["enabled"]) == ["enabled"]:
-        values.pop("nfd", None)
+    nfd = values.pop("nfd", None)
+    check_keys(mapping(nfd, "gpu_operator_values: nfd"), ["enabled"], "gpu_operator_values: nfd")
     if (
         isinstance(dig(values, "driver.nvidiaDriverCRD.enabled"), bool)
         and len(values["driver"]["nvidiaDriverCRD"]) == 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.ansible import OLDEST, run_playbook
 from support.operator import program
 from support.operator.actors import add_pod
 from support.operator.server import CRDS, POLICIES, open_crd
@@ -119,6 +120,16 @@ def test_installs_from_a_repository_with_presets(role, api):
     assert not api.get(f"{CRDS}/nodefeatures.nfd.example.org"), "the site's own NFD keeps its CRDs"
 
 
+def test_the_oldest_ansible_installs_with_the_plays_environment(role, api, tmp_path):
+    variables = {f"gpu_operator_{key}": role.common[key] for key in ("chart", "helm")}
+    variables.update(gpu_operator_wait="false", gpu_operator_values={"driver": {"version": "{{ '580.1.2' }}"}})
+    play = {"hosts": "localhost", "gather_facts": False, "roles": ["gpufleet.nvidia.gpu_operator"]}
+    play["environment"] = {"KUBECONFIG": str(api.kubeconfig)}
+    run_playbook(tmp_path, [play], variables=variables, stack=OLDEST, env={"KUBECONFIG": str(tmp_path / "none")})
+    assert role.spec["driver"]["version"] == "580.1.2"
+    assert releases(role) == [("gpu-operator", "gpu-operator-v26.7.0", 1)]
+
+
 def test_refuses_before_anything_changes(role, api):
     api.create("/api/v1/namespaces", "gpu-operator")
     api.create(MAPS, "metrics", data={"dcp-metrics-included.csv": "DCGM_FI_DEV_GPU_TEMP,gauge,x"})
@@ -129,6 +140,7 @@ def test_refuses_before_anything_changes(role, api):
         ({"values": monitor}, "Did you mean dcgmExporter.serviceMonitor.interval?"),
         ({"values": {"mig": {"strategy": "mixd"}}}, "mig.strategy is 'mixd'. Did you mean mixed?"),
         ({"values": {"toolkit": {"env": [{"name": "A", "value": True}]}}}, "toolkit.env[0].value is True"),
+        ({"values": {"operator": {"resources": {"limit": {}}}}}, 'containers[0].resources.limit"'),
         ({"values": {"clusterPolicy": {"deployCR": False}}}, "makes no ClusterPolicy"),
         ({"values": {"dcgmExporter": {"config": {"name": "metrics"}}}}, "reads only the key dcgm-metrics.csv"),
         ({"values": {"devicePlugin": {"config": {"name": "elsewhere"}}}}, "missing or empty in the namespace"),

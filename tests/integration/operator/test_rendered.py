@@ -49,6 +49,7 @@ def test_the_folder_follows_the_variables(render, tmp_path):
     [
         ({"drivr": {"enabled": False}}, "Did you mean driver?"),
         ({"driver.enabled": False}, "nested mappings"),
+        ({"daemonsets": {"anotations": {}}}, "Did you mean daemonsets.annotations?"),
         ({"driver": False}, "Allowed: a mapping"),
         ({"nfd": {"enabled": "false"}}, "without quotes"),
         ({"dcgmExporter": {"config": {"nmae": "x"}}}, "Did you mean dcgmExporter.config.name?"),

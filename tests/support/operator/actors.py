@@ -5,9 +5,7 @@ MIG manager acts only when it starts or its node's label changes.
 """
 
 import collections
-import contextlib
 import json
-import threading
 
 import yaml
 
@@ -166,21 +164,3 @@ class Operator:
         new = {**dict.fromkeys(old, "0"), **{resource: str(amount) for resource, amount in devices.items()}}
         if new != old:
             self.api.patch(f"{NODES}/{name}/status", {"status": {"allocatable": new}})
-
-
-@contextlib.contextmanager
-def in_background(*actors):
-    stop = threading.Event()
-
-    def play():
-        while not stop.wait(0.2):
-            for actor in actors:
-                actor.round()
-
-    thread = threading.Thread(target=play)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import dataclasses
 import io
@@ -5,6 +6,9 @@ import re
 
 import pytest
 import yaml
+from hypothesis import HealthCheck, given
+from hypothesis import settings as search
+from hypothesis import strategies as st
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import (
@@ -12,6 +16,7 @@ from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import (
     dashboard,
     dcgm_fields,
     manifests,
+    olm,
 )
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.settings import (
     Settings,
@@ -89,6 +94,22 @@ def layout(content):
 def test_bad_input_is_refused(settings, message):
     with pytest.raises(Invalid, match=re.escape(message)):
         wish(**settings)
+
+
+WORDS = st.sampled_from(
+    ["", "nfd", "driver", "toolkit", "env", "name", "enabled", "mig", "gpus", "rest", "mps", "sharing", "1g.10gb"]
+)
+ANYTHING = st.recursive(
+    WORDS | st.none() | st.booleans() | st.integers(-1, 9) | st.floats(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(WORDS, inner, max_size=2),
+)
+
+
+@search(max_examples=400, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(["values", "nodes", "sharing_profiles", "mig_layouts"]), WORDS, ANYTHING)
+def test_any_shape_of_input_gives_a_policy_or_a_message(variable, key, value):
+    with contextlib.suppress(Invalid):
+        assert olm.offline_policy(wish(**{variable: {key: value}}))["spec"]
 
 
 @pytest.mark.parametrize("blank", [None, "", " "])

@@ -5,6 +5,7 @@ clusterPolicy:
   deployCR: true
 operator:
   upgradeCRD: true
+  resources: {}
 daemonsets:
   annotations: {}
 mig:

@@ -7,7 +7,18 @@ spec:
   selector: {matchLabels: {app: gpu-operator}}
   template:
     metadata: {labels: {app: gpu-operator}}
-    spec: {containers: [{name: operator, image: "stand-in:{{ .Chart.AppVersion }}"}]}
+    spec:
+      containers:
+        - name: operator
+          image: stand-in:{{ .Chart.AppVersion }}
+          resources: {{ toJson .Values.operator.resources }}
+{{- if .Values.gpuCluster }}
+---
+apiVersion: nvidia.com/v1alpha1
+kind: GPUCluster
+metadata: {name: gpu-cluster}
+spec: {daemonsets: {{ toJson .Values.daemonsets }}}
+{{- end }}
 {{- if .Values.devicePlugin.config.create }}
 ---
 apiVersion: v1

@@ -1,0 +1,3 @@
+---
+scenario:
+  name: gpu_operator
