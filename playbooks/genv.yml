@@ -20,10 +20,10 @@
           ansible.builtin.set_stats:
             aggregate: true
             data:
-              gpufleet_genv: "{{ {inventory_hostname: _genv_summary} }}"
-          vars:
-            _genv_summary:
-              environments: "{{ _genv_info.environments | length }}"
-              gpus: "{{ _genv_info.devices | length }}"
-              attached: "{{ _genv_info.devices | selectattr('attachments') | map(attribute='index') | list }}"
-              problem: "{{ _genv_info.problem }}"
+              # One expression, since before ansible-core 2.19 a number in a template of its own becomes text.
+              gpufleet_genv: >-
+                {{ {inventory_hostname: {
+                     'environments': _genv_info.environments | length,
+                     'gpus': _genv_info.devices | length,
+                     'attached': _genv_info.devices | selectattr('attachments') | map(attribute='index') | list,
+                     'problem': _genv_info.problem}} }}

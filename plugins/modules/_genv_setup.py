@@ -10,10 +10,8 @@ version_added: 1.0.0
 description:
   - Private to the C(genv) role. It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
-attributes:
-  check_mode:
-    description: Lists what would change.
-    support: full
+extends_documentation_fragment:
+  - gpufleet.nvidia._attributes
 options:
   step:
     description: V(plan) checks and lists what V(apply) would do, and reports it as a change in check mode only.

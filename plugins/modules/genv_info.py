@@ -12,10 +12,8 @@ description:
   - Writes nothing and does not run genv. Environments whose processes have all ended are left out, as genv would.
   - Fails on a damaged state file, and names it. A host where genv has never run gives empty lists.
 author: The gpufleet.nvidia maintainers (@gpufleet)
-attributes:
-  check_mode:
-    description: Changes nothing, so it runs the same in check mode.
-    support: full
+extends_documentation_fragment:
+  - gpufleet.nvidia._attributes.info
 options:
   path:
     description:

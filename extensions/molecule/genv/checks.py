@@ -3,12 +3,14 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
+from support import CACHE
 from support.ansible import NEWEST, OLDEST, run_playbook
 
 SSH = os.environ["ANSIBLE_SSH_EXECUTABLE"]
@@ -196,8 +198,10 @@ def test_ageing_spares_the_state():
     ]
 
 
-def test_failed_upgrade_leaves_the_working_install(role, alice):
-    assert "The installed genv was left as it is" in role(ok=False, genv_version="9.9").output
+def test_failed_upgrade_leaves_the_working_install(role, alice, tmp_path):
+    shutil.copy(next((CACHE / "genv" / "wheels").glob("pip-*.whl")), tmp_path)
+    run = role(ok=False, genv_version="9.9", genv_wheel_dir=str(tmp_path))
+    assert "The installed genv was left as it is" in run.output
     assert alice("genv version") == "1.4.3"
     assert len(root("ls /opt/gpufleet/genv/releases").split()) == 1
 
@@ -273,4 +277,5 @@ def test_removal_leaves_working_shells(role, alice, bob):
     assert ssh("alice", "bash -lc 'type genv'", ok=False).stderr == "bash: line 1: type: genv: not found\n"
     assert_other_shells_work("none")
     root("cmp /etc/bash.bashrc /etc/bash.bashrc.site")
-    assert root("find /etc /opt /usr/local -name '*genv*'; pgrep --full 'genv enforc[e]|monitor[.]py' || true") == ""
+    assert root("find /etc /opt /usr/local -name '*genv*' -not -path '/opt/gpusim/*'") == ""
+    assert root("pgrep --full 'genv enforc[e]|monitor[.]py' || true") == ""

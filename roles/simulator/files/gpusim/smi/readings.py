@@ -85,7 +85,7 @@ class Device:
         try:
             return text(question(pynvml.nvmlDeviceGetHandleByIndex(self.index)))
         except pynvml.NVMLError as error:
-            if error.value not in _ABSENT:
+            if vars(error)["value"] not in _ABSENT:
                 raise
             return None
 
