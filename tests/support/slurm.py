@@ -74,6 +74,7 @@ class FakeSlurm(Slurm):
 
     def __init__(self, conf="/etc/slurm/slurm.conf", prefix=None):
         super().__init__(conf, prefix)
+        self.release = (22, 5)
         self.states = {}
         self.job_lists = [[]]
         self.slurmd_says = None
@@ -82,6 +83,9 @@ class FakeSlurm(Slurm):
 
     def nodes(self, names):
         return {name: self.states[name] for name in names if name in self.states}
+
+    def version(self):
+        return self.release
 
     def jobs(self, name):
         return self.job_lists.pop(0) if len(self.job_lists) > 1 else self.job_lists[0]

@@ -102,6 +102,10 @@ class Site:
         return found
 
     @property
+    def cluster_has_mig(self) -> bool:
+        return any(_MIG_TYPE.search(definition.get("Gres") or "") for definition in nodes.definitions(self.slurm_conf))
+
+    @property
     def cards(self) -> int:
         """How many cards the node is known to have had. MIG devices only tell of one."""
         gpus = gres.counts(self.gres, ["gpu"])

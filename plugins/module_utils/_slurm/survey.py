@@ -101,7 +101,10 @@ def _checked_plan(site: Site, facts: Any, wishes: Wishes) -> tuple[Plan, list[De
     chosen = wishes.choices if sockets else wishes.choices._replace(cores=False)
     place = Place(*(sockets or (None, None)), mig_minors=_mig_minors())
     written = devices.from_facts(facts, chosen, place)
-    _check_sharing(site, devices.shares(written, chosen))
+    shares = devices.shares(written, chosen)
+    _check_sharing(site, shares)
+    if any(device.is_mig for device in written) or (any(shares.values()) and site.cluster_has_mig):
+        _check_mig_beside_sharing(site, any(shares.values()))
     refusals = []
     for method in _methods(wishes.autodetect, written, facts):
         detected = _detect(site).unused if method == "nvml" and any(device.is_mig for device in written) else None
@@ -137,6 +140,14 @@ def _check_sharing(site: Site, totals: Mapping[str, int]) -> None:
     for other, _ in gres.counts(site.gres, [name for name in SHARING if asked and name not in totals]):
         variable = "slurm_gres_shards_per_gpu" if other == "shard" else "slurm_gres_mps_per_gpu"
         raise Invalid(f"{site.name} has {other}, and Slurm cannot share a GPU in two ways. Set {variable}: 0.")
+
+
+def _check_mig_beside_sharing(site: Site, asked: bool) -> None:
+    if (asked or set(SHARING) & set(site.slurm_conf.words("GresTypes"))) and site.slurm.version() < (23, 2):
+        raise GpuFleetError(
+            "Before 23.02, Slurm cannot schedule MIG devices in a cluster with shard or mps in GresTypes=: it counts "
+            "each as three GPUs. Upgrade Slurm, or do without one of the two."
+        )
 
 
 def _mig_minors() -> dict[str, int]:
@@ -200,6 +211,7 @@ def check_mig(site: Site, policy: Mapping[str, Any], autodetect: str) -> None:
         return
     if any(layout == {} or boolean(layout) for layout in layouts):
         raise Invalid("MIG with no instances leaves Slurm nothing to schedule. Give a layout, such as {3g.40gb: 2}.")
+    _check_mig_beside_sharing(site, asked=False)
     if autodetect in ("mig", "auto", "off") and site.fences_devices:
         return
     said = f"slurm_gres_autodetect is {autodetect}"

@@ -179,3 +179,13 @@ def test_with_autodetect_a_mig_type_is_a_part_of_slurms_own_name(node, alias, ki
     files = "/dev/nvidia0,/dev/nvidia-caps/nvidia-cap12,/dev/nvidia-caps/nvidia-cap13"
     said = f"GRES[gpu] Type:nvidia_a100_3g.39gb Count:1 File:{files}\nGres Name=gpu Type={kind} Count=1 File={files}"
     assert plan(node(says=lambda _: said), found, types={"*": alias})["settings"]["gres"] == f"gpu:{kind}:1"
+
+
+def test_old_slurm_cannot_have_both_mig_and_shards_anywhere(node):
+    made = node(more=FENCED["more"] + "GresTypes=gpu,shard\n", cgroup=FENCED["cgroup"])
+    with pytest.raises(GpuFleetError, match="three GPUs"):
+        survey.check_mig(made, {"mig": {"7g.80gb": 1}}, "mig")
+    made.slurm.release = (24, 11)
+    survey.check_mig(made, {"mig": {"7g.80gb": 1}}, "mig")
+    with pytest.raises(GpuFleetError, match="three GPUs"):
+        plan(node(more="NodeName=n2 Gres=gpu:7g.80gb:1\n"), facts(T4), shards_per_gpu=2)

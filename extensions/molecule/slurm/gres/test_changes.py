@@ -106,10 +106,14 @@ def test_the_guides_play_gives_the_values_and_a_stale_copy_catches_up(site):
 
 
 def test_mig_is_refused_where_slurm_cannot_schedule_it(site):
+    # Slurm 22.05 cannot have MIG beside shards or MPS.
+    for host in ("controller", "node1"):
+        site.sh(host, r"sed -Ei '/Name=(shard|mps)/d; s/,(shard|mps)(:[0-9]+)?//g' /etc/slurm/*.conf")
+    site.restart("controller", "node1", "node2")
     before = site.gpus("node1")
     run = site.play("configure.yml", "--limit=node1", ok=False, gpu_config_policy=MIG)
 
-    assert "cannot schedule MIG" in failure(run, "node1")
+    assert "slurm-wlm-nvml-plugin" in failure(run, "node1")
     assert (site.gpus("node1"), site.node("node1")[1]) == (before, "IDLE")
 
 
@@ -117,7 +121,7 @@ def test_after_a_failed_mig_change_the_node_stays_drained(site):
     site.sh("node1", "umount /sys/devices/system/cpu; /mnt/scenario/site/add-nvml")
     site.sh("node1", "for gpu in 0 1 2 3; do gpusim set $gpu 'cpu_affinity=\"0\"'; done")
     site.sh("node1", "mv /proc/driver/nvidia-caps/mig-minors /tmp")
-    run = site.play("configure.yml", "--limit=node1", ok=False, gpu_config_policy=MIG, slurm_gres_mps_per_gpu=0)
+    run = site.play("configure.yml", "--limit=node1", ok=False, gpu_config_policy=MIG)
 
     assert "does not accept AutoDetect=nvml" in failure(run, "node1")
     assert len(site.gpus("node1")[0]["mig_instances"]) == 2
@@ -126,7 +130,7 @@ def test_after_a_failed_mig_change_the_node_stays_drained(site):
 
 
 def test_the_next_run_finishes_the_mig_change_and_jobs_get_mig_devices(site):
-    site.play("configure.yml", "--limit=node1", gpu_config_policy=MIG, slurm_gres_mps_per_gpu=0)
+    site.play("configure.yml", "--limit=node1", gpu_config_policy=MIG)
 
     gres, state, _ = site.node("node1")
     kind = re.fullmatch(r"gpu:(a100_3g\.(?:39|40)gb):2", gres.replace("gpu:a100:3", "").strip(","))[1]
@@ -134,7 +138,7 @@ def test_the_next_run_finishes_the_mig_change_and_jobs_get_mig_devices(site):
     devices = site.visible(f"--gres=gpu:{kind}:2")
     assert len(set(devices)) == 2
     assert all(device.startswith("MIG-") for device in devices)
-    assert "NodeName=node2 Name=shard" in site.file("controller", "gres.conf")
+    assert "NodeName=node2 Name=gpu" in site.file("controller", "gres.conf")
 
 
 def test_turning_mig_off_is_one_flow(site):
