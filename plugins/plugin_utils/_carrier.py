@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import base64
 import importlib.util
+import json
 import re
 import zlib
 from pathlib import Path
@@ -28,8 +30,22 @@ def pack(content: bytes | None) -> str | None:
     return base64.b64encode(zlib.compress(content)).decode() if content else None
 
 
+def in_parts(source: bytes | None) -> bytes | None:
+    """The binding's own text: each of its NVML functions, and all the rest. `_binding.unpack` joins them."""
+    if not source:
+        return None
+    text = importlib.util.decode_source(source)
+    lines, functions = text.split("\n"), {}
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.FunctionDef) and node.name.startswith("nvml"):
+            span = slice(min(part.lineno for part in (node, *node.decorator_list)) - 1, node.end_lineno)
+            functions[node.name] = "\n".join(lines[span])
+            lines[span] = [""] * len(lines[span])
+    return json.dumps(["\n".join(lines), functions]).encode()
+
+
 # At import, which Ansible does once, before it forks a worker for each host.
-_PACKED = pack(binding_source())
+_PACKED = pack(in_parts(binding_source()))
 
 
 class NodeAction(ActionBase):
