@@ -63,3 +63,4 @@
       ansible.builtin.import_tasks: tasks/summary.yml
       vars:
         _gpufleet_playbook: configure
+        _gpufleet_stats_key: gpufleet_configure

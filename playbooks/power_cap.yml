@@ -27,3 +27,5 @@
       ansible.builtin.import_tasks: tasks/summary.yml
       vars:
         _gpufleet_playbook: power_cap
+        # Not gpufleet_power_cap: AWX hands a job's summary to the next job as variables.
+        _gpufleet_stats_key: gpufleet_power_cap_status

@@ -8,7 +8,7 @@
 - name: Publish the summary  # noqa: run-once[task]
   ansible.builtin.set_stats:
     aggregate: true
-    data: "{{ {'gpufleet_' ~ _gpufleet_playbook: _gpufleet_summary.hosts} }}"
+    data: "{{ {_gpufleet_stats_key: _gpufleet_summary.hosts} }}"
   run_once: true
 
 - name: Summary  # noqa: run-once[task]
