@@ -25,9 +25,9 @@ extends_documentation_fragment:
 """
 
 EXAMPLES = r"""
-- name: Limit every GPU to 80% of its default
+- name: Limit every GPU to 90% of its default
   gpufleet.nvidia.power_limit:
-    limit: 80%
+    limit: 90%
 
 - name: Limit the A100s to 300 W
   gpufleet.nvidia.power_limit:
