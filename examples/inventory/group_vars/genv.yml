@@ -1,0 +1,2 @@
+---
+gpufleet_expected_gpus: 2

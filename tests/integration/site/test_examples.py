@@ -1,0 +1,53 @@
+"""The user's own molecule scenario, from a copy of examples/."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from support import ROOT
+from support.ansible import NEWEST, environment
+
+
+@pytest.fixture
+def project(tmp_path):
+    return shutil.copytree(ROOT / "examples", tmp_path / "project")
+
+
+def molecule(project, command):
+    scratch = project.parent
+    program = NEWEST.program("molecule")
+    env = {**environment(scratch), "MOLECULE_EPHEMERAL_DIRECTORY": str(scratch / "ephemeral"), "NO_COLOR": "1"}
+    env["PATH"] = f"{program.rpartition('/')[0]}:{env['PATH']}"
+    return subprocess.run(
+        [program, command, "--scenario-name", "policy"],
+        cwd=project,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+        check=False,
+    )
+
+
+def edit_policy(project, old, new):
+    path = project / "inventory/group_vars/gpu.yml"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_good_policy_passes_even_if_it_needs_a_reboot(project):
+    edit_policy(project, "ecc: true", "ecc: false")
+    done = molecule(project, "test")
+    assert done.returncode == 0, done.stdout
+    assert "2 hosts, 3 GPUs: 2 " in done.stdout
+    assert not (project.parent / "ephemeral/fleet").exists()
+
+
+def test_a_policy_that_a_board_cannot_take_fails(project):
+    edit_policy(project, "power_limit: 90%", "power_limit: 400")
+    done = molecule(project, "converge")
+    assert done.returncode != 0
+    assert "outside 100-350 W" in done.stdout, done.stdout
