@@ -4,7 +4,7 @@
   gather_facts: false
   tasks:
     - name: Check the install, edit the ClusterPolicy and start a job
-      ansible.builtin.import_tasks: look.yml
+      ansible.builtin.import_tasks: tasks/look.yml
       vars: {expected: installed}
 
     - name: Run the role
@@ -18,7 +18,7 @@
           == {'nvidia.com/gpu.shared': 4, 'nvidia.com/mig-3g.40gb': 2, 'nvidia.com/mig-2g.20gb': 4}
 
     - name: Check the repair
-      ansible.builtin.import_tasks: look.yml
+      ansible.builtin.import_tasks: tasks/look.yml
       vars: {expected: repaired}
 
 - name: Change a node's GPUs under the operator
@@ -44,7 +44,7 @@
       vars:
         gpu_config_policy: {ecc: false}
         gpu_config_persist: false
-        gpu_config_before_disruption: "{{ playbook_dir }}/look.yml"
+        gpu_config_before_disruption: "{{ playbook_dir }}/tasks/look.yml"
         expected: drained
 
     - name: Read the GPUs
@@ -60,7 +60,7 @@
           - ansible_facts.gpufleet.gpus[0].settings.mig is false
 
     - name: Check that it is back in service
-      ansible.builtin.import_tasks: look.yml
+      ansible.builtin.import_tasks: tasks/look.yml
       vars: {expected: resumed}
 
 - name: Remove the operator
@@ -74,5 +74,5 @@
         gpu_operator_state: absent
 
     - name: Check the removal
-      ansible.builtin.import_tasks: look.yml
+      ansible.builtin.import_tasks: tasks/look.yml
       vars: {expected: removed}

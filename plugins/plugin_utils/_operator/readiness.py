@@ -66,11 +66,11 @@ def expected(wishes: Wishes, spec: Tree, labels: dict[str, str]) -> dict[str, Am
             else:
                 each[name] += count * replicas
     amounts = {name: Amount(fixed[name], each[name]) for name in sorted({*fixed, *each})}
-    count = labels.get("nvidia.com/gpu.count", "")
-    if not count.isdigit() or not int(count) or (single and len(layout) > 1):
+    counted = labels.get("nvidia.com/gpu.count", "")
+    if not counted.isdigit() or not int(counted) or (single and len(layout) > 1):
         return amounts
     # Under the strategy single the label counts MIG devices.
-    gpus = max(1, int(count) // sum((layout[0].slices or {GPU: 1}).values())) if single else int(count)
+    gpus = max(1, int(counted) // sum((layout[0].slices or {GPU: 1}).values())) if single else int(counted)
     others = max(0, gpus - sum(len(part.gpus or []) for part in layout if not part.rest))
     return {name: Amount(amount.fixed + amount.each * others) for name, amount in amounts.items()}
 
