@@ -95,7 +95,7 @@ def local_name(nodes: Mapping[str, Definition], fallbacks: Sequence[str] = ()) -
     """The node that this host is: by NodeHostname as slurmd finds it, or else the first fallback that is a node."""
     hostname = socket.gethostname()
     own = {hostname, hostname.partition(".")[0]}
-    matches = []
+    matches: list[str] = []
     for definition in {id(definition): definition for definition in nodes.values()}.values():
         shared = definition.get("NodeHostname")
         hosts = definition.positional("NodeHostname") or (

@@ -28,7 +28,7 @@ def _own_part(definition: nodes.Definition) -> str:
 def _follow(config: Config, leader: Mapping[str, str]) -> dict[str, str]:
     """The wishes that bring a copy in step with the controller's slurm.conf, also for runs that left this host out."""
     own = {name: _own_part(definition) for definition in nodes.definitions(config) for name in definition.names}
-    wishes = {}
+    wishes: dict[str, str] = {}
     for expression, value in leader.items():
         given = {entry.name for entry in gres.parse(value)}
         wish = ",".join(filter(None, [value, *(f"{name}:0" for name in NAMES if name not in given)]))
