@@ -178,13 +178,11 @@ def _edit(
 
 
 def _as_text(wiring: Wiring) -> list[str]:
-    return [
-        line
-        for file in conf.diff(wiring.changed)
-        for line in difflib.unified_diff(
-            file["before"].splitlines(), file["after"].splitlines(), *[file["after_header"]] * 2, n=0, lineterm=""
-        )
-    ]
+    lines: list[str] = []
+    for file in conf.diff(wiring.changed):
+        before, after, name = file["before"].splitlines(), file["after"].splitlines(), file["after_header"]
+        lines += difflib.unified_diff(before, after, name, name, n=0, lineterm="")
+    return lines
 
 
 def _oldest_release(host: Host) -> tuple[int, int]:

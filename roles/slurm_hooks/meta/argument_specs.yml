@@ -25,7 +25,8 @@ argument_specs:
       slurm_hooks_edit:
         description:
           - Whether slurm.conf and plugstack.conf are edited, and Slurm reconfigured. By default as for C(slurm_gres).
-          - If not, the fact C(slurm_hooks_edits) has the edits that are still to be made, as the lines of a diff.
+          - If not, the fact C(slurm_hooks_edits) has the edits that are still to be made, as the lines of a diff,
+            under the keys C(nvgpufreq) and C(health).
         type: raw
       slurm_hooks_directory:
         description: Where the scripts go. It has to be the same on every host. By default beside slurm.conf.

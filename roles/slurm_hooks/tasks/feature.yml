@@ -66,13 +66,21 @@
 
     - name: Hand on the edits that are left to the site
       ansible.builtin.set_fact:
-        slurm_hooks_edits: "{{ _slurm_hooks_decision.results[0].edits | default([]) }}"
+        slurm_hooks_edits: >-
+          {{ slurm_hooks_edits | default({})
+             | combine({_slurm_hooks_feature: _slurm_hooks_decision.results[0].edits | default([])}) }}
       when: not _slurm_hooks_edit
+
+    # Once for the batch, or every host would look at every other.
+    - name: Note whether anything is left to do
+      ansible.builtin.set_fact:
+        _slurm_hooks_unfinished: >-
+          {{ _slurm_hooks_decision.results[0].cluster is defined and (
+               _slurm_hooks_decision is changed or _slurm_hooks_cluster.reload or _slurm_hooks_controllers | length > 1
+               or _slurm_hooks_nodes | rejectattr('wiring', '==', _slurm_hooks_cluster.wiring) | list | length > 0
+               or _slurm_hooks_nodes | selectattr('spare') | list | length > 0) }}
+      run_once: true  # noqa: run-once[task]
 
     - name: Bring the other hosts and the daemons into line
       ansible.builtin.include_tasks: follow.yml
-      when:
-        - _slurm_hooks_decision.results[0].cluster is defined
-        - _slurm_hooks_decision is changed or _slurm_hooks_cluster.reload or _slurm_hooks_controllers | length > 1
-          or _slurm_hooks_nodes | rejectattr('wiring', '==', _slurm_hooks_cluster.wiring) | list | length > 0
-          or _slurm_hooks_nodes | selectattr('spare') | list | length > 0
+      when: _slurm_hooks_unfinished
