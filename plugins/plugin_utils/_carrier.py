@@ -38,7 +38,7 @@ def in_parts(source: bytes | None) -> bytes | None:
     lines, functions = text.split("\n"), {}
     for node in ast.parse(text).body:
         if isinstance(node, ast.FunctionDef) and node.name.startswith("nvml"):
-            span = slice(min(part.lineno for part in (node, *node.decorator_list)) - 1, node.end_lineno)
+            span = slice((node.decorator_list[0] if node.decorator_list else node).lineno - 1, node.end_lineno)
             functions[node.name] = "\n".join(lines[span])
             lines[span] = [""] * len(lines[span])
     return json.dumps(["\n".join(lines), functions]).encode()

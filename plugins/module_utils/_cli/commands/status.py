@@ -58,7 +58,7 @@ def _print(status: dict[str, Any]) -> None:
         status["reboot_required"] and "A reboot is needed.",
         *(miss["message"] for miss in status["misses"]),
     ]
-    print("\n".join(filter(None, lines)))
+    print("\n".join(line for line in lines if line))
 
 
 def run(args: argparse.Namespace) -> int:
