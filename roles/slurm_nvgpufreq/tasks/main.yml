@@ -23,7 +23,7 @@
   gpufleet.nvidia._files:
     files:
       - path: /etc/systemd/system/gpufleet-nvgpufreq.service
-        content: "{{ lookup('ansible.builtin.file', 'gpufleet-nvgpufreq.service', rstrip=false) if _slurm_nvgpufreq_on else none }}"
+        content: "{{ lookup('ansible.builtin.file', 'gpufleet-nvgpufreq.service', rstrip=false) if _slurm_nvgpufreq_on else omit }}"
     units:
       - name: gpufleet-nvgpufreq.service
         enabled: "{{ _slurm_nvgpufreq_on }}"

@@ -97,15 +97,11 @@ def test_removal_leaves_the_sites_own_and_running_jobs(cluster):
         ["RUNNING", "None"] * 2 + ["none"] * 2
     )
     site = [line for line in (HERE.parent / "site/slurm.conf").read_text().splitlines() if "log=/etc" in line]
+    lines = "grep -hE 'Prolog|Epilog|HealthCheck|nvgpufreq|gpufleet.nvidia v1|gpufleet/' slurm.conf plugstack.conf"
+    files = "ls -d gpufleet-* /usr/local/lib/gpufleet/s* /var/lib/gpufleet/slurm_hooks* /etc/systemd/*/*nvgpufreq*"
     for host in ("controller", *NODES):
-        ours = "Prolog|Epilog|HealthCheck|nvgpufreq|gpufleet.nvidia v1|gpufleet/"
-        assert (
-            cluster.run(host, f"grep -hE '{ours}' /etc/slurm/slurm.conf /etc/slurm/plugstack.conf").split("\n") == site
-        )
-        places = (
-            "/etc/slurm/gpufleet-* /usr/local/lib/gpufleet/s* /var/lib/gpufleet/slurm_hooks* /etc/systemd/*/*nvgpuf*"
-        )
-        assert cluster.run(host, f"ls -d {places}", check=False) == ""
+        assert cluster.run(host, f"cd /etc/slurm; {lines}").splitlines() == site
+        assert cluster.run(host, f"cd /etc/slurm; {files}", check=False) == ""
     cluster.run("controller", f"scancel {' '.join(jobs.values())}")
     for node, job in jobs.items():
         assert (cluster.ended(job), cluster.reason(node)) == ("CANCELLED", "none")
