@@ -35,7 +35,7 @@ class ActionModule(ActionBase):
         os.environ.update({name: str(value) for name, value in environment.items()})
 
         def helm(module_args: dict[str, Any], variables: dict[str, str]) -> None:
-            self._task.environment = [{**environment, **variables}]
+            self._task.environment = [variables]  # The rest is inherited.
             outcome = self._execute_module("kubernetes.core.helm", module_args, task_vars=task_vars)
             self._remove_tmp_path(self._connection._shell.tmpdir)
             if outcome.get("failed"):

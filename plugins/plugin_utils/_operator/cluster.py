@@ -63,6 +63,10 @@ class Cluster:
                 "The controller lacks a collection: ansible-galaxy collection install 'kubernetes.core:>=6.6.0'"
             ) from error
         self.kubeconfig = kubeconfig(settings)
+        # Neither may lead Helm to another cluster than the client, nor both away from the one that the user has named.
+        overruled = ("HELM_KUBE", "K8S_AUTH_") if settings.kubeconfig else ("HELM_KUBE",)
+        for name in [name for name in os.environ if name.startswith(overruled)]:
+            del os.environ[name]
         try:
             self._client = client.get_api_client(kubeconfig=self.kubeconfig or None, context=settings.context or None)
         except Exception as error:  # A bad kubeconfig can raise anything.

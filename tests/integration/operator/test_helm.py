@@ -91,7 +91,9 @@ def test_adopts_a_release_without_dropping_its_settings(role, api):
     assert "does not belong to a Helm release" in role.refuses()
 
 
-def test_installs_from_a_repository_with_presets(role, api):
+def test_installs_from_a_repository_with_presets(role, api, monkeypatch):
+    for name in ("HELM_KUBECONTEXT", "K8S_AUTH_CONTEXT"):
+        monkeypatch.setenv(name, "overruled-by-the-kubeconfig-variable")
     role.drop_crds()
     folder = Path(role.charts["v26.7.0"]).parent
     role.helm("repo", "index", folder)
