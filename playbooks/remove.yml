@@ -61,6 +61,10 @@
   ansible.builtin.import_playbook: _site_step.yml
   vars: {_gpufleet_step: node_tool, node_tool_state: absent}
 
+- name: Remove the folders that the hooks made on Slurm's other hosts
+  ansible.builtin.import_playbook: _site_step.yml
+  vars: {_gpufleet_step: node_tool, _gpufleet_among: gpuless_copies, node_tool_state: absent}
+
 - name: Report
   ansible.builtin.import_playbook: _site_end.yml
   vars: {_gpufleet_playbook: remove}

@@ -21,3 +21,6 @@ _gpufleet_among_bystanders: >-
   {{ (_gpufleet_slurm_others + _gpufleet_slurm_nodes | intersect(groups.gpufleet_held | default([])) or ['!all'])
      + _gpufleet_not.out }}
 _gpufleet_among_copies: "{{ (_gpufleet_slurm_others or ['!all']) + _gpufleet_not.out + _gpufleet_not.held }}"
+_gpufleet_gpu_hosts: "{{ groups.gpu | default([]) | difference(groups.gpufleet_no_gpu | default([])) }}"
+_gpufleet_among_gpuless_copies: >-
+  {{ (_gpufleet_slurm_others | difference(_gpufleet_gpu_hosts) or ['!all']) + _gpufleet_not.out + _gpufleet_not.held }}

@@ -8,5 +8,5 @@ ansible:
 
 scenario:
   name: site
-  # checks.py runs site again later, which stands for the idempotence step.
-  test_sequence: [create, prepare, check, converge, verify, destroy]
+  # checks.py runs site again later, which stands for the idempotence step. Check mode is an integration test.
+  test_sequence: [create, prepare, converge, verify, destroy]

@@ -19,6 +19,11 @@
       changed_when: true
       when: group_names | intersect(['slurm_controller', 'slurm_node', 'slurm_other']) | length > 0
 
+    - name: Make the folders that udev and the node exporter would bring
+      ansible.builtin.command: mkdir -p /etc/udev/rules.d /var/lib/prometheus/node-exporter
+      changed_when: true
+      when: "'gpu' in group_names"
+
     - name: Deliver one node with ECC off, so that its onboarding takes a drain and a reboot
       when: inventory_hostname == 'node2'
       block:
@@ -27,7 +32,7 @@
             enabled: false
 
         - name: Power-cycle the GPUs
-          ansible.builtin.command: gpusim reboot
+          ansible.builtin.shell: gpusim reboot && rm -r /run/gpufleet
           changed_when: true
 
     - name: Run a job on both nodes

@@ -1,5 +1,7 @@
-"""The user's own molecule scenario, from a copy of examples/."""
+"""What docs/simulator.md has users do: their own molecule scenario, from a copy of examples/, and its commands."""
 
+import json
+import re
 import shutil
 import subprocess
 
@@ -51,3 +53,14 @@ def test_a_policy_that_a_board_cannot_take_fails(project):
     done = molecule(project, "converge")
     assert done.returncode != 0
     assert "outside 100-350 W" in done.stdout, done.stdout
+
+
+def test_the_guides_commands_run_as_written(tmp_path):
+    guide = (ROOT / "docs/simulator.md").read_text().partition("## By hand")[2].partition("\n## ")[0]
+    env = {**environment(tmp_path), "COLLECTION": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1"}
+    env["PATH"] = f"{NEWEST.program('python3').rpartition('/')[0]}:{env['PATH']}"
+    script = "\n".join(re.findall(r"(?m)^\$ (.*)", guide))
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, stdin=subprocess.DEVNULL, timeout=600, check=True)
+    hosts = json.loads((tmp_path / "gpufleet-report/report.json").read_text())["hosts"]
+    assert {name: row["status"] for name, row in hosts.items()} == {"train": "error", "infer": "ok"}
+    assert hosts["infer"]["gpus"][0]["settings"]["persistence_mode"] is True

@@ -32,8 +32,8 @@ def members(*names):
     return {"hosts": dict.fromkeys(names)}
 
 
-@pytest.mark.parametrize("stack", [OLDEST, NEWEST], ids=["oldest", "newest"])
-def test_a_stopped_host_gets_no_later_step_and_stops_no_other(make_host, tmp_path, gone, stack):
+@pytest.mark.parametrize(("stack", "args"), [(OLDEST, []), (NEWEST, ["--check"])], ids=["oldest", "newest-check"])
+def test_a_stopped_host_gets_no_later_step_and_stops_no_other(make_host, tmp_path, gone, stack, args):
     names = ["no_driver", "short", "pending", "sick", "misconfigured", "well", "cpu"]
     hosts = {name: make_host("a100", name=name, python=stack.node_python) for name in names}
     hosts["no_driver"].fault("unloaded")
@@ -48,7 +48,7 @@ def test_a_stopped_host_gets_no_later_step_and_stops_no_other(make_host, tmp_pat
     fleet["gpu_monitor"] = {**members(*names[:5]), "vars": {"gpu_monitor_state": "bogus"}}
     fleet["slurm_node"] = members("well")
     fleet["slurm_controller"] = {"hosts": {"head": gone}}
-    run = site(tmp_path, fleet, ok=False, stack=stack)
+    run = site(tmp_path, fleet, *args, ok=False, stack=stack)
     assert outcomes(run) == {
         "no_driver": ("failed", "driver"),
         "short": ("failed", "gpu_count"),
@@ -59,7 +59,9 @@ def test_a_stopped_host_gets_no_later_step_and_stops_no_other(make_host, tmp_pat
         "cpu": ("no_gpu", None),
         "gone": ("unreachable", "connect"),
     }
-    assert [name for name in names if hosts[name].writes()] == ["pending", "sick", "misconfigured", "well"]
+    configured = ["misconfigured", "pending", "sick", "well"]
+    assert sorted({one["host"] for one in run.events if one["status"] == "changed"}) == configured
+    assert sorted(name for name in names if hosts[name].writes()) == ([] if args else configured)
     assert run.stats["gpufleet_site"]["well"]["passed"] == ["driver", "policy", "health"]
     assert "head is unreachable" in run.stats["gpufleet_site"]["well"]["message"]
     assert "bogus" in run.stats["gpufleet_site"]["misconfigured"]["message"]
@@ -98,6 +100,8 @@ def test_gpufleet_hosts_and_limit_narrow_the_run_and_the_operator_is_set_up_once
     assert outcomes(run) == {"a1": ("ok", None), "a3": ("ok", None), "desk": ("no_gpu", None)}
     assert [host.name for host in hosts if host.writes()] == ["a1", "a3"]
     assert [
-        one["host"] for one in run.events if one["action"].endswith("._gpu_operator") and one["status"] != "skipped"
+        one["host"]
+        for one in run.events[:-1]
+        if one["action"].endswith("._gpu_operator") and one["status"] != "skipped"
     ] == ["a1"]
     assert any("ClusterPolicy" in path.read_text() for path in (tmp_path / "out").iterdir())
