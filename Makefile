@@ -30,7 +30,7 @@ style: $(DEV)/.done
 stage:
 	tools/stage $(STAGE)
 
-unit: $(DEV)/.done
+unit: $(DEV)/.done $(CACHE)/node-3.8/.done
 	pytest --quiet --numprocesses auto tests/unit
 
 integration: setup

@@ -15,6 +15,13 @@ import os
 import sys
 import zipimport
 
+# A caller such as slurmd may have closed the standard streams, and a file of ours must not take their place.
+while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+    os.set_inheritable(descriptor, True)
+os.close(descriptor)
+for name in ("stdout", "stderr"):
+    setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))
+
 # Imports go through an open descriptor, so that replacing this file does not break a process that runs from it.
 pinned = f"/proc/self/fd/{os.open(sys.path[0], os.O_RDONLY)}"
 if os.path.exists(pinned):
