@@ -33,6 +33,7 @@
             name: gpufleet.nvidia.gpu_config
           vars:
             gpu_config_policy: {mig: {7g.80gb: 1}}
+            gpu_config_drain: null
       rescue:
         - name: Keep the reason
           ansible.builtin.set_fact:

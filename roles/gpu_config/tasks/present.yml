@@ -16,9 +16,11 @@
 
 - name: Ask the scheduler whether MIG may be set here
   ansible.builtin.include_role:
-    name: "{{ _gpu_config_drainers[gpu_config_drain] }}"
+    name: "{{ _gpu_config_drainers[gpu_config_drain or 'kubernetes'] }}"
     tasks_from: check_mig
-  when: gpu_config_drain is truthy and _gpu_config_has_mig | bool and not gpu_config_image | bool
+  when:
+    - gpu_config_drain is truthy or _gpu_config_operator_driver | bool
+    - _gpu_config_has_mig | bool and not gpu_config_image | bool
 
 - name: Apply the policy
   gpufleet.nvidia._gpu_policy:
