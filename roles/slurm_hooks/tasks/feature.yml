@@ -57,7 +57,7 @@
              | flatten | join(',') }}
         whole: >-
           {{ _slurm_hooks_feature != 'scripts' and not ansible_limit | default('', true)
-             and ansible_play_hosts[-1] in ansible_play_batch }}
+             and not _slurm_hooks_partial | default(false) and ansible_play_hosts[-1] in ansible_play_batch }}
       loop: "{{ _slurm_hooks_controllers[:1] }}"
       delegate_to: "{{ item }}"
       run_once: true  # noqa: run-once[task]
