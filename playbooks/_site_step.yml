@@ -1,6 +1,6 @@
 ---
 # One step of site or remove: the role _gpufleet_step, or the file _gpufleet_tasks of tasks/site/.
-- name: Step {{ _gpufleet_step }}
+- name: Step {{ _gpufleet_step | default('') }}
   hosts: "{{ lookup('ansible.builtin.vars', '_gpufleet_among_' ~ _gpufleet_among | default('passed')) }}"
   strategy: ansible.builtin.linear
   serial: "{{ gpufleet_batch | default('10%', true) if _gpufleet_batched | default(false) else '100%' }}"

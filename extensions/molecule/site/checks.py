@@ -3,6 +3,8 @@
 import json
 import re
 
+import yaml
+
 from support import ROOT
 from support.guests import Guest, play, reboot, wait_until
 
@@ -103,3 +105,9 @@ def test_remove_leaves_nothing_of_ours(tmp_path):
         assert guest.run("cat /etc/slurm/slurm.conf") == f"{split}\nGresTypes=gpu", guest.name
     wait_until(lambda: nodes() == ["node1 idle (null)", "node2 idle (null)"])
     assert len(LOGIN.run("timeout 120 srun --chdir=/ --nodes=2 hostname").split()) == 2
+
+
+def test_the_simulator_guides_play(tmp_path):
+    plays = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text())[1])
+    play(tmp_path, plays, "--inventory", str(ROOT / "examples/inventory"), "--limit", WORKSTATION.name)
+    assert WORKSTATION.column("board") == ["h100", "h100", "t4"]

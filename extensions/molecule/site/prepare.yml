@@ -12,7 +12,8 @@
   gather_facts: false
   tasks:
     - name: Configure and start Slurm
-      ansible.builtin.command: /mnt/slurm/site/install {{ _daemons[_role] }}
+      ansible.builtin.command:
+        cmd: /mnt/slurm/site/install {{ _daemons[_role] }}
       vars:
         _daemons: {slurm_controller: slurmctld, slurm_node: slurmd, slurm_other: munge}
         _role: "{{ group_names | intersect(_daemons | list) | first }}"
@@ -20,8 +21,11 @@
       when: group_names | intersect(['slurm_controller', 'slurm_node', 'slurm_other']) | length > 0
 
     - name: Make the folders that udev and the node exporter would bring
-      ansible.builtin.command: mkdir -p /etc/udev/rules.d /var/lib/prometheus/node-exporter
-      changed_when: true
+      ansible.builtin.file:
+        path: "{{ item }}"
+        state: directory
+        mode: "0755"
+      loop: [/etc/udev/rules.d, /var/lib/prometheus/node-exporter]
       when: "'gpu' in group_names"
 
     - name: Deliver one node with ECC off, so that its onboarding takes a drain and a reboot
@@ -36,7 +40,8 @@
           changed_when: true
 
     - name: Run a job on both nodes
-      ansible.builtin.command: timeout 120 srun --nodes=2 --chdir=/ true
+      ansible.builtin.command:
+        cmd: timeout 120 srun --nodes=2 --chdir=/ true
       changed_when: false
       when: inventory_hostname == 'controller'
 
