@@ -16,6 +16,15 @@
         data:
           gpufleet_slurm: "{{ {inventory_hostname: slurm_gres_result} }}"
 
+- name: Give the nodes without GPUs the scripts that slurm.conf will name
+  hosts: "{{ groups['slurm_other'] | default([]) or ['!all'] }}"
+  strategy: ansible.builtin.linear
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Install the scripts
+      ansible.builtin.import_tasks: tasks/site/scripts.yml
+
 - name: Add the hooks
   hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
   strategy: ansible.builtin.linear
@@ -31,7 +40,5 @@
   become: true
   gather_facts: false
   tasks:
-    - name: Follow the controller's gres
-      ansible.builtin.import_role:
-        name: gpufleet.nvidia.slurm_gres
-        tasks_from: sync
+    - name: Follow the controller
+      ansible.builtin.import_tasks: tasks/site/copies.yml
