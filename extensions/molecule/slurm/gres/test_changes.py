@@ -20,6 +20,9 @@ def status(run, host):
 
 
 def test_a_new_type_needs_consent_and_a_lost_gpu_changes_nothing(site):
+    # Slurm 24.11.5 can die on reading the record of an ended exclusive job whose gres have since been removed.
+    site.sh("controller", "systemctl stop slurmctld; rm /var/lib/slurm/slurmctld/job_state*")
+    site.restart("controller")
     before = site.files()
     site.sh("node1", "gpusim fault lost --gpu 1")
     run = site.play(ok=False, slurm_gres_types=TYPES, slurm_gres_drain_ok="false")
@@ -92,7 +95,9 @@ def test_a_configless_node_changes_while_the_other_is_down(site):
     after = site.file("controller", "gres.conf").splitlines()
     assert [line for line in after if "node1" in line] == [line for line in before.splitlines() if "node1" in line]
     assert site.file("node2", "gres.conf") == ""
-    assert site.visible("-w node2 --gres=shard:1") == ["0"]
+    assert (
+        site.sh("controller", "timeout 200 srun -w node2 --gres=shard:1 printenv SLURM_SHARDS_ON_NODE", "alice") == "1"
+    )
 
 
 def test_the_guides_play_gives_the_values_and_a_stale_copy_catches_up(site):
