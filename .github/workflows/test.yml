@@ -28,12 +28,11 @@ jobs:
         with:
           micromamba-binary-path: /usr/local/bin/micromamba
           init-shell: none
-      # The scenarios need root. sudo drops CI, with which a missing component is a failure. That suits a checkout that
-      # has the outside test data beside it, and this one has not: the tests that read it say that they were left out.
+      # The scenarios need root. The outside test data is not here, so only the tests that read it may be left out.
       - name: Run every check
         run: |
           sudo git config --global --add safe.directory "$PWD"
-          sudo env PATH="$PATH" make test
+          sudo env PATH="$PATH" CI=true WITHOUT_OUTSIDE_DATA=1 make test
 
   sanity:
     runs-on: ubuntu-24.04

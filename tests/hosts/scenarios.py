@@ -49,7 +49,24 @@ def suites(scenario):
     return path.read_text().split() if path.exists() else [DEFAULT_SUITE]
 
 
+def lacking(scenario):
+    """The paths in the scenario's file `needs` that do not exist."""
+    path = SCENARIOS / scenario / "needs"
+    return [name for name in (path.read_text().split() if path.exists() else []) if not (ROOT / name).exists()]
+
+
+def leave_out(run):
+    missing = lacking(run.scenario)
+    excused = os.environ.get("WITHOUT_OUTSIDE_DATA") and all(name.startswith("../") for name in missing)
+    if missing:
+        verdict = "FAILED" if os.environ.get("CI") and not excused else "left out"
+        run.outcome = f"{verdict}, for lack of {', '.join(missing)}"
+    return bool(missing)
+
+
 def execute(run, args, capture):
+    if leave_out(run):
+        return
     whole = not args.step
     if whole or not guests.is_up(run.directory / "guests"):
         run.remove()  # Or molecule would believe that hosts which are gone are still there.
@@ -115,7 +132,7 @@ def main():
             pool.shutdown(cancel_futures=True)
     for run in runs:
         print(f"Scenario {run.scenario} ({run.suite}): {run.outcome}")
-    return 0 if all(run.outcome.startswith("passed") for run in runs) else 1
+    return 0 if all(run.outcome.startswith(("passed", "left out")) for run in runs) else 1
 
 
 if __name__ == "__main__":

@@ -18,5 +18,8 @@ def require(present, what):
 def shared_data(*parts):
     """A path in the outside test data, which lies beside the checkout."""
     path = ROOT.parent.joinpath("shared", "data", *parts)
-    require(path.exists(), f"the outside test data ../shared/data/{'/'.join(parts)}")
+    what = f"the outside test data ../shared/data/{'/'.join(parts)}"
+    if not path.exists() and os.environ.get("WITHOUT_OUTSIDE_DATA"):
+        pytest.skip(f"needs {what}")
+    require(path.exists(), what)
     return path
