@@ -99,7 +99,7 @@ def _checked_plan(site: Site, facts: Any, wishes: Wishes) -> tuple[Plan, list[De
     _check_count(site, count, wishes.expected)
     sockets = site.sockets
     chosen = wishes.choices if sockets else wishes.choices._replace(cores=False)
-    place = Place(*(sockets or (None, None)), _mig_minors())
+    place = (Place(*sockets) if sockets else Place())._replace(mig_minors=_mig_minors())
     written = devices.from_facts(facts, chosen, place)
     shares = devices.shares(written, chosen)
     _check_sharing(site, shares)
