@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 import socket
 from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
@@ -60,6 +61,11 @@ def definitions(config: Config) -> Iterator[Definition]:
         value = line.pairs[0].value
         if line.unparsed:
             raise Invalid(f"{line.where}: {shown(line.unparsed)} is not Key=Value, so Slurm cannot read this line.")
+        if "=" in value or re.search(r"[^\S\x00-\x7f]", re.sub(r'"[^"]*"', "", line.text)):
+            raise Invalid(
+                f"{line.where}: Slurm reads several keys of {shown(line.text.strip())} as one value. Separate them "
+                "with plain spaces, not no-break ones, and quote no more than one value at a time."
+            )
         if value.lower() == "default":
             defaults = {**defaults, **{pair.key: pair.value for pair in line.pairs[1:]}}
             continue

@@ -76,6 +76,8 @@ def test_the_name_joins_the_gres_types_that_count(before, after):
         ("NodeName=a[1-\n", {}, "line 1: .*unmatched"),
         ("NodeName=a[1-999999999]\n", {}, "more than the limit"),
         ("NodeName=a oops\n", {}, "'oops' is not Key=Value"),
+        ("NodeName=a CPUs=4\u00a0Gres=gpu:1\n", {}, "line 1: .* not no-break ones"),
+        ('NodeName="a CPUs=4"\n', {}, "as one value"),
         ("\ufeffNodeName=a\n", {}, "byte order mark"),
         ("NodeName=a\rNodeName=b\r", {}, "bare CR"),
         ("NodeName=a\n", {"a": "gpu:1 Weight=9"}, r"is not name\[:type\]:count"),
