@@ -6,6 +6,7 @@ import json
 import pytest
 import yaml
 
+from support import CACHE, require
 from support.ansible import NEWEST, OLDEST, run_playbook
 from support.simulator import inventory
 from support.topology import matrix_text, pcie
@@ -113,3 +114,13 @@ def test_without_pynvml_on_the_controller_the_nodes_is_used_or_the_package_named
     )
     assert [host.column("persistence") for host in hosts] == [[True], [False]]
     assert "pip install nvidia-ml-py" in run.result("set", "without")["msg"]
+
+
+@stacks
+def test_rhel_8s_own_python_gets_the_name_of_the_package(make_host, tmp_path, stack):
+    python = CACHE / "too-old/python"
+    require(python.exists(), "Python 3.6 (make setup)")
+    fleet = inventory(make_host("t4"))
+    fleet["gpu"]["hosts"]["node1"]["ansible_python_interpreter"] = str(python)
+    run = run_playbook(tmp_path, play(task("facts", "gpu_facts")), inventory=fleet, stack=stack, ok=False)
+    assert "On RHEL 8, install the package python3.11" in run.result("facts")["msg"]
