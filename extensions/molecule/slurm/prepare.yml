@@ -20,5 +20,6 @@
   gather_facts: false
   tasks:
     - name: Run a job on both nodes
-      ansible.builtin.command: timeout 120 srun --nodes=2 --chdir=/ true
+      ansible.builtin.command:
+        cmd: timeout 120 srun --nodes=2 --chdir=/ true
       changed_when: false

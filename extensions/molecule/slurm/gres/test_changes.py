@@ -166,7 +166,16 @@ def test_ecc_waits_for_jobs_or_leaves_the_reboot_to_slurm(site):
     assert site.node("node1")[1:] == ("MIXED+DRAIN", OURS)
     assert {"REBOOT_REQUESTED", "DRAIN"} <= set(site.node("node2")[1].split("+"))
     assert [{gpu["ecc_pending"] for gpu in site.gpus(node)} for node in ("node1", "node2")] == [{True}, {False}]
-    site.sh("controller", "scontrol cancel_reboot node2; scontrol update nodename=node1 state=resume")
+    site.sh("controller", "scontrol cancel_reboot node2")
+
+
+def test_once_its_jobs_have_ended_the_deferred_node_reboots_and_is_resumed(site):
+    run = site.play("configure.yml", "--limit=node1", gpu_config_policy={"ecc": False})
+
+    assert "Reboot" in run.tasks("changed")
+    assert {gpu["ecc"] for gpu in site.gpus("node1")} == {False}
+    assert site.node("node1")[1:] == ("IDLE", "")
+    assert len(site.visible("-w node1 --gres=gpu:2")) == 2
 
 
 def test_absent_takes_our_gres_away(site):
