@@ -12,7 +12,7 @@ import pytest
 from support import CACHE, ROOT, require
 from support.ansible import NEWEST, OLDEST, environment, run_playbook
 
-SHIPPED_FOLDERS = {"docs", "extensions", "meta", "playbooks", "plugins", "roles"}
+SHIPPED_FOLDERS = {"docs", "examples", "extensions", "meta", "playbooks", "plugins", "roles"}
 SHIPPED_FILES = {"CHANGELOG.md", "COPYING", "FILES.json", "MANIFEST.json", "README.md"}
 SHIPPED_FILES |= {"execution-environment.yml", "requirements.yml"}
 SCRATCH = [
@@ -73,7 +73,8 @@ def check_contents(names):
     paths = [PurePosixPath(name) for name in names]
     assert {path.parts[0] for path in paths} == SHIPPED_FOLDERS | SHIPPED_FILES
     unwanted = {"tests", "molecule", "collections", "gpufleet-report", "__pycache__"}
-    assert [path for path in paths if unwanted & set(path.parts) or str(path) in SCRATCH] == []
+    ours = [path for path in paths if path.parts[:2] != ("examples", "molecule")]  # That scenario is for users to copy.
+    assert [path for path in ours if unwanted & set(path.parts) or str(path) in SCRATCH] == []
 
 
 def test_the_tarball_holds_no_tests_links_or_scratch_files(tarball):
