@@ -74,6 +74,11 @@ def poll(look: Callable[[], T], done: Callable[[T], bool], seconds: float, longe
         pause = min(pause * 1.5, longest_pause)
 
 
+def let_a_second_pass() -> None:
+    """Slurm tells one start of slurmd from the next by the second, so a restart must not share its second."""
+    time.sleep(1)
+
+
 class Slurm:
     """The Slurm on this host. `prefix` is where it is installed, if its commands are not on the PATH."""
 
@@ -156,6 +161,7 @@ class Slurm:
     def reload_controller(self, gres: bool = False, restart: bool = False, primary: bool = True) -> list[str]:
         """Has slurmctld, and through it every slurmd, read the files again. Returns what it did."""
         done = []
+        let_a_second_pass()
         if restart or (gres and self.version() < RECONFIGURE_RESTARTS):
             self.attempt("systemctl", "reset-failed", "slurmctld")
             self.run("systemctl", "restart", "slurmctld")
@@ -170,6 +176,7 @@ class Slurm:
     def reload_node(self, gres: bool = False, restart: bool = False) -> list[str]:
         """Restarts slurmd where the controller's reconfigure is not enough. Jobs outlive that."""
         if restart or (gres and (self.version() < RECONFIGURE_RESTARTS or not self._slurmd_runs())):
+            let_a_second_pass()
             self.attempt("systemctl", "reset-failed", "slurmd")
             self.run("systemctl", "restart", "slurmd")
             return ["restart"]

@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence
 from .._errors import GpuFleetError, Invalid
 from .._files import remove
 from .._slurm import gres, nodes
-from .._slurm.control import RECONFIGURE_RESTARTS, NodeState, poll
+from .._slurm.control import RECONFIGURE_RESTARTS, NodeState, let_a_second_pass, poll
 from .._store import Document, writer_lock
 from . import options, scripts, settings, spank
 from .clocks import LOAN
@@ -100,6 +100,7 @@ def finish(host: Host, cluster: Mapping[str, Any], name: str) -> None:
 
 def _restart(host: Host) -> None:
     """Jobs outlive this. A slurmd that somebody has stopped stays so."""
+    let_a_second_pass()
     host.slurm.run("systemctl", "try-restart", "slurmd")
     host.result["changed"] = True
 
