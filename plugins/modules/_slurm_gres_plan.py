@@ -69,6 +69,10 @@ why:
   description: What has that impact.
   returned: with an impact
   type: str
+forget:
+  description: Whether the controller must first forget the node's ended jobs.
+  returned: with V(ends_jobs)
+  type: bool
 """
 
 from typing import Any

@@ -39,6 +39,10 @@ options:
     description: The RV(deadline) of the drain.
     type: float
     default: 0
+  forget:
+    description: Also wait until the controller has forgotten the node's ended jobs.
+    type: bool
+    default: false
   policy:
     description: The policy of M(gpufleet.nvidia.gpu_config).
     type: dict
@@ -124,11 +128,12 @@ def drain(site: Site, params: dict[str, Any], check: bool) -> dict[str, Any]:
 
 def wait(site: Site, params: dict[str, Any], check: bool) -> dict[str, Any]:
     seconds = min(ROUND_SECONDS, params["deadline"] - time.time())
-    jobs = [] if check else service.await_idle(site.slurm, site.name, seconds)
+    jobs = [] if check else service.await_idle(site.slurm, site.name, seconds, params["forget"])
     late = bool(jobs) and time.time() >= params["deadline"]
-    warning = (
-        f"{site.name} is deferred: jobs still run on it ({', '.join(jobs[:10])}). It stays drained for the next run."
-    )
+    cause = "jobs still run on it"
+    if params["forget"]:
+        cause = "shards and MPS can go only when its jobs have ended and Slurm has forgotten them, after MinJobAge"
+    warning = f"{site.name} is deferred: {cause} ({', '.join(jobs[:10])}). It stays drained for the next run."
     return {"changed": False, "jobs": jobs, "over": late or not jobs, "warnings": [warning] * late}
 
 
@@ -160,6 +165,7 @@ def main() -> None:
             "mode": {"type": "raw"},
             "timeout": {"type": "raw"},
             "deadline": {"type": "float", "default": 0},
+            "forget": {"type": "bool", "default": False},
             "policy": {"type": "dict", "default": {}},
             "autodetect": {"type": "raw"},
         },

@@ -87,7 +87,7 @@ class FakeSlurm(Slurm):
     def version(self):
         return self.release
 
-    def jobs(self, name):
+    def jobs(self, name, ended=False):
         return self.job_lists.pop(0) if len(self.job_lists) > 1 else self.job_lists[0]
 
     def attempt(self, *command, conf=None):

@@ -143,9 +143,12 @@ class Slurm:
             raise GpuFleetError(f"Slurm's controller knows no node {name!r}. Set slurm_gres_node_name to its NodeName.")
         return state
 
-    def jobs(self, name: str) -> list[str]:
-        """The jobs on a node. Its state does not tell, because a node with suspended jobs is idle."""
-        options = ("--noheader", "--all", f"--nodelist={name}", f"--states={_BUSY}", "--format=%i")
+    def jobs(self, name: str, ended: bool = False) -> list[str]:
+        """The jobs on a node. Its state does not tell, because a node with suspended jobs is idle.
+
+        `ended` adds those that the controller still remembers.
+        """
+        options = ("--noheader", "--all", f"--nodelist={name}", f"--states={'all' if ended else _BUSY}", "--format=%i")
         return self.run("squeue", *options).split()
 
     def update(self, names: Sequence[str], **fields: str) -> None:

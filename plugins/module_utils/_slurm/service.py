@@ -51,9 +51,9 @@ def drain_if_idle(slurm: Slurm, name: str, reason: str) -> tuple[bool, list[str]
     return not jobs, jobs
 
 
-def await_idle(slurm: Slurm, name: str, seconds: float) -> list[str]:
+def await_idle(slurm: Slurm, name: str, seconds: float, ended: bool = False) -> list[str]:
     """The jobs that are still there after the wait."""
-    jobs = poll(lambda: slurm.jobs(name), lambda jobs: not jobs, seconds, longest_pause=15)
+    jobs = poll(lambda: slurm.jobs(name, ended), lambda jobs: not jobs, seconds, longest_pause=15)
     if not slurm.node(name).out_of_service:
         raise GpuFleetError(f"Someone resumed {name} while it was draining, so jobs may start on it.")
     return jobs

@@ -72,7 +72,10 @@ def _impact(site: Site, live: list[gres.Gres], wish: list[gres.Gres], found: Seq
     before, after = gres.totals(live, names), gres.totals(wish, names)
     change = f"from {gres.render([entry for entry in live if entry.name in names])} to {gres.render(wish)}"
     if any(after.get(key, 0) < amount for key, amount in before.items()):
-        return {"impact": "ends_jobs", "why": f"The gres of {site.name} change {change}"}
+        # From 23.11 on, slurmctld crashes at every start on the record of a job with shares that its node has lost.
+        unshares = any(key[0] != "gpu" and after.get(key, 0) < amount for key, amount in before.items())
+        forget = unshares and site.slurm.version() >= (23, 11)
+        return {"impact": "ends_jobs", "why": f"The gres of {site.name} change {change}", "forget": forget}
     if any(after[key] != before.get(key) for key in after if key[0] in {name for name, _ in before}):
         return {"impact": "needs_idle", "why": f"The gres of {site.name} change {change}"}
     if before and site.files and site.files != [device.files for device in found]:

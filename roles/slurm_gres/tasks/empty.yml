@@ -24,6 +24,7 @@
     guesses: "{{ _slurm_gres_guesses }}"
     layout: "{{ slurm_gres_layout }}"
     deadline: "{{ _slurm_gres_drain.deadline }}"
+    forget: "{{ _slurm_gres_forget | default(false) }}"
   register: _slurm_gres_wait
   until: _slurm_gres_wait.over | default(true)
   retries: "{{ _slurm_gres_drain.rounds | default(1) }}"

@@ -9,6 +9,7 @@
   ansible.builtin.import_tasks: empty.yml
   vars:
     _slurm_gres_needed: "{{ _slurm_gres_plan.impact is truthy }}"
+    _slurm_gres_forget: "{{ _slurm_gres_plan.forget | default(false) }}"
     _slurm_gres_refusal: "{{ '' if _slurm_gres_consent | bool else _slurm_gres_plan.why }}"
 
 - name: Put the plans into effect

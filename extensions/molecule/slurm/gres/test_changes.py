@@ -20,9 +20,6 @@ def status(run, host):
 
 
 def test_a_new_type_needs_consent_and_a_lost_gpu_changes_nothing(site):
-    # Slurm 24.11.5 can die on reading the record of an ended exclusive job whose gres have since been removed.
-    site.sh("controller", "systemctl stop slurmctld; rm /var/lib/slurm/slurmctld/job_state*")
-    site.restart("controller")
     before = site.files()
     site.sh("node1", "gpusim fault lost --gpu 1")
     run = site.play(ok=False, slurm_gres_types=TYPES, slurm_gres_drain_ok="false")
@@ -32,6 +29,20 @@ def test_a_new_type_needs_consent_and_a_lost_gpu_changes_nothing(site):
     assert "slurm_gres_drain_ok" in failure(run, "node2")
     assert site.files() == before
     assert [site.node(name)[1] for name in ("node1", "node2")] == ["IDLE", "IDLE"]
+
+
+def test_shards_stay_while_a_newer_slurm_remembers_jobs_that_held_them(site):
+    assert site.sh("controller", "squeue -h -t all -w node1")
+    if "22.05" not in site.sh("controller", "scontrol --version"):
+        options = {"slurm_gres_shards_per_gpu": 0, "slurm_gres_drain_ok": True, "slurm_gres_drain_timeout": 1}
+        run = site.play("role.yml", "--limit=node1", **options)
+        assert (status(run, "node1"), "MinJobAge" in run.output) == ("deferred", True)
+        assert "shard" in site.node("node1")[0]
+        site.sh("controller", "scontrol update nodename=node1 state=resume")
+    for host in ("controller", "node1", "node2"):
+        site.sh(host, "echo MinJobAge=2 >>/etc/slurm/slurm.conf")
+    site.restart("controller", "node1", "node2")
+    site.until('test -z "$(squeue -h -t all)"')
 
 
 def test_a_busy_node_is_deferred_while_a_node_that_the_admin_drained_changes_and_stays_out(site):
