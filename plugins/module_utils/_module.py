@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from ansible.module_utils.basic import AnsibleModule
 
+from . import _compile_once  # noqa: F401
 from ._binding import ARGUMENT, unpack
 from ._engine import apply
 from ._errors import GpuFleetError

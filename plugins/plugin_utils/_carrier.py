@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import base64
+import collections
 import importlib.util
 import json
 import re
@@ -30,18 +31,26 @@ def pack(content: bytes | None) -> str | None:
     return base64.b64encode(zlib.compress(content)).decode() if content else None
 
 
+def _defined(node: ast.stmt) -> str:
+    if isinstance(node, ast.Assign) and len(node.targets) == 1 and isinstance(node.targets[0], ast.Name):
+        return node.targets[0].id
+    return node.name if isinstance(node, (ast.FunctionDef, ast.ClassDef)) else ""
+
+
 def in_parts(source: bytes | None) -> bytes | None:
-    """The binding's own text: each of its NVML functions, and all the rest. `_binding.unpack` joins them."""
+    """The binding's own text, in the form that `_binding.unpack` takes."""
     if not source:
         return None
     text = importlib.util.decode_source(source)
-    lines, functions = text.split("\n"), {}
-    for node in ast.parse(text).body:
-        if isinstance(node, ast.FunctionDef) and node.name.startswith("nvml"):
-            span = slice((node.decorator_list[0] if node.decorator_list else node).lineno - 1, node.end_lineno)
-            functions[node.name] = "\n".join(lines[span])
-            lines[span] = [""] * len(lines[span])
-    return json.dumps(["\n".join(lines), functions]).encode()
+    lines, body = text.split("\n"), ast.parse(text).body
+    counts = collections.Counter(map(_defined, body))
+    statements = []
+    for node in body:
+        name, first = _defined(node), (getattr(node, "decorator_list", None) or [node])[0]
+        # The binding finds its error codes by looking through its own names.
+        waits = counts[name] == 1 and not name.startswith("NVML_ERROR_") and name != "nvmlLib"
+        statements.append([name if waits else "", "\n".join(lines[first.lineno - 1 : node.end_lineno])])
+    return json.dumps(statements).encode()
 
 
 # At import, which Ansible does once, before it forks a worker for each host.

@@ -10,10 +10,8 @@ from ._carrier import binding_source
 
 _NODE_CODE = Path(__file__).parent.parent / "module_utils"
 _MAIN = b"""\
-import functools
 import os
 import sys
-import zipimport
 
 # A caller such as slurmd may have closed the standard streams, and a file of ours must not take their place.
 while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
@@ -27,10 +25,7 @@ pinned = f"/proc/self/fd/{os.open(sys.path[0], os.O_RDONLY)}"
 if os.path.exists(pinned):
     sys.path[0] = pinned
 
-# zipimport compiles each file twice, once only to learn its name. That is a third of the time of a job's hook.
-if hasattr(zipimport, "_get_module_code"):
-    zipimport._get_module_code = functools.lru_cache(maxsize=None)(zipimport._get_module_code)
-
+import gpufleet._compile_once
 from gpufleet._cli.main import run
 
 run()

@@ -2,12 +2,14 @@
 
 import resource
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from gpusim.build import write_script
+from support import ROOT
 from support.ansible import NEWEST, run_playbook
 from support.simulator import Fleet, inventory
 
@@ -58,6 +60,8 @@ def peak_mb(scratch, host):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
+        # Or each call would compile the simulator, which is no cost of the module.
+        subprocess.run([NEWEST.node_python, "-m", "compileall", "-q", ROOT / "roles/simulator/files"], check=True)
         maker = Fleet(scratch / "libraries")
         hosts = [maker.host(scratch / f"node{n}", ["a100"] * 8, python=NEWEST.node_python) for n in range(20)]
         fleet = inventory(*hosts)
