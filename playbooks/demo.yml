@@ -5,6 +5,7 @@
   gather_facts: false
   vars:
     ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    ansible_pipelining: true  # So that nothing is written to the home folder, which an account may lack.
     _demo_hosts: ["train1=h100,h100", "train2=a100,a100", "infer1=t4,l40s"]
     _demo_policy:
       persistence_mode: true
@@ -42,6 +43,8 @@
         content: "{{ {'gpu_config_policy': _demo_policy} | to_nice_yaml(indent=2, sort_keys=false) }}"
         dest: "{{ _demo_scratch.path }}/policy.yml"
         mode: "0644"
+      vars:
+        ansible_remote_tmp: "{{ _demo_scratch.path }}/tmp"
 
     - name: Add the hosts
       ansible.builtin.add_host:
