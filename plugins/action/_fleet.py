@@ -17,4 +17,7 @@ class ActionModule(ControllerAction):
         if args["question"] == "budget":
             failed = sum(host.get("_gpufleet_stage") == "started" for host in hosts.values())
             return {"spent": _fleet.budget_spent(failed, len(hosts), args.get("value"))}
-        return {"configure": _fleet.configure, "power_cap": _fleet.power_cap}[args["question"]](hosts)
+        summary = {"configure": _fleet.configure, "power_cap": _fleet.power_cap}[args["question"]](hosts)
+        if self._task.check_mode:
+            summary["lines"].insert(0, "Check mode: nothing was changed. A real run would end like this.")
+        return summary

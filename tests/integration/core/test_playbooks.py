@@ -102,6 +102,15 @@ def test_a_cap_takes_one_remote_task_and_lists_what_it_missed(make_host, tmp_pat
     assert hosts[0].column("power_limit") == [500, 500]
 
 
+def test_the_summary_of_check_mode_says_that_nothing_happened(make_host, tmp_path):
+    host = make_host("a100")
+    fleet = inventory(host, gpu_config_policy=POLICY, gpu_config_persist=False)
+    run = run_playbook(tmp_path, "gpufleet.nvidia.configure", "--check", inventory=fleet)
+    first, second = run.result("Sum up")["lines"]
+    assert (first.startswith("Check mode: nothing was changed."), "Settings changed: 2." in second) == (True, True)
+    assert host.writes() == []
+
+
 @pytest.mark.parametrize(
     ("group", "variables", "args", "message"),
     [
