@@ -33,13 +33,8 @@ options:
   key_url:
     description: The URL of the signing key. Unset means C(gpgkey) in the repository.
     type: str
-attributes:
-  check_mode:
-    description: Can run in check mode and report what would change.
-    support: full
-  diff_mode:
-    description: Shows what changed, or would change, in diff mode.
-    support: full
+extends_documentation_fragment:
+  - gpufleet.nvidia._attributes
 """
 
 EXAMPLES = r"""

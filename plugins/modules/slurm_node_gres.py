@@ -32,13 +32,8 @@ options:
     description: Keep a dated copy beside each file that changes.
     type: bool
     default: true
-attributes:
-  check_mode:
-    description: Can run in check mode and report what would change.
-    support: full
-  diff_mode:
-    description: Shows what changed, or would change, in diff mode.
-    support: full
+extends_documentation_fragment:
+  - gpufleet.nvidia._attributes
 """
 
 EXAMPLES = r"""
