@@ -60,9 +60,9 @@ def finish(module: AnsibleModule, work: Callable[[], dict[str, Any]]) -> None:
     module.exit_json(**result)
 
 
-def run_policy(options: dict[str, Any], settings: Callable[[dict[str, Any]], dict[str, Any]], **rules: Any) -> None:
+def run_policy(options: dict[str, Any], settings: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
     """Runs a module whose options `settings` turns into keys of a policy."""
-    module = GpuModule({**SELECTION_OPTIONS, **options}, **rules)
+    module = GpuModule({**SELECTION_OPTIONS, **options})
     selection = {name: module.params[name] for name in SELECTION_OPTIONS}
     module.finish(lambda: apply({**selection, **settings(module.params)}, module.driver, module.check_mode))
 

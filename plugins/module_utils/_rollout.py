@@ -13,7 +13,7 @@ from ._store import FUTILE_REBOOT, MAINTENANCE, MISSES, POLICY, POWER_CAP, load_
 from ._text import is_blank
 from ._worker import wait_for_driver, with_nvml
 
-_NOTHING: dict[str, Any] = {"changed": False, "changes": [], "pending": [], "reboot_required": False, "warnings": []}
+_NOTHING: dict[str, Any] = {"changed": False, "changes": [], "pending": [], "reboot_required": False, "waits": False}
 
 
 class Step(NamedTuple):
@@ -48,7 +48,7 @@ def roll_out(step: Step, driver: Driver, check: bool) -> dict[str, Any]:
         wait_for_driver(driver, step.wait)
         with writer_lock(check or step.image):
             raw = wanted_policy(step)
-            result = {**_NOTHING, "warnings": [], "waits": False}
+            result = {**_NOTHING, "warnings": []}
             if raw and not step.image:
                 result = with_nvml(driver, lambda nvml: _apply(nvml, raw, step, check))
             try:
@@ -98,9 +98,9 @@ def _record(raw: dict[str, Any], result: dict[str, Any], step: Step, driver: Dri
             f"A reboot left {modes} pending, so the node is not rebooted for that again. A virtual machine may need "
             f"its host to reset the GPU. To allow another try, remove {FUTILE_REBOOT.path}."
         )
-        result["warnings"].append(message)
         if step.rebooted:
-            return {"failed": True, "msg": result["warnings"].pop()}
+            return {"failed": True, "msg": message}
+        result["warnings"].append(message)
     return {
         "changed": result["changed"] or stored,
         "reboot": bool(pending) and step.reboot_ok and step.gate != "shut" and not futile,
