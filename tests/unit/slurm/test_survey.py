@@ -72,6 +72,19 @@ def test_what_a_change_does_to_jobs(node, gres, written, options, impact):
 
 
 @pytest.mark.parametrize(
+    ("gres", "version", "forget"),
+    [
+        ("gpu:tesla_t4:2,shard:8", (23, 11), True),
+        ("gpu:tesla_t4:2,shard:8", (23, 2), False),
+        ("gpu:t4:2", (24, 11), False),
+    ],
+)
+def test_only_losing_shares_on_a_newer_slurm_waits_for_job_records(node, monkeypatch, gres, version, forget):
+    monkeypatch.setattr(FakeSlurm, "version", lambda _: version)
+    assert plan(node(gres), facts(T4, T4), shards_per_gpu=0)["forget"] is forget
+
+
+@pytest.mark.parametrize(
     ("setup", "found", "options", "message"),
     [
         ({}, facts(T4), {"expected": 2}, "gpufleet_expected_gpus is 2"),
