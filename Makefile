@@ -12,16 +12,17 @@ export ANSIBLE_HOME := $(CACHE)/ansible
 export HYPOTHESIS_STORAGE_DIRECTORY := $(CACHE)/hypothesis
 
 .DEFAULT_GOAL := quick
-.PHONY: demo quick test setup lint style stage unit integration bench clean
+.PHONY: demo quick test setup bytecode lint style stage unit contract integration bench clean
 
 include tools/make/*.mk
 
 demo: $(CACHE)/run/.done
-	$(CACHE)/run/bin/ansible-playbook gpufleet.nvidia.demo
+	@ANSIBLE_STDOUT_CALLBACK=gpufleet.nvidia.summary ANSIBLE_INVENTORY_UNPARSED_WARNING=false \
+	    ANSIBLE_LOCALHOST_WARNING=false $(CACHE)/run/bin/ansible-playbook gpufleet.nvidia.demo
 
 quick: style unit
 
-test: setup lint unit integration scenarios
+test: setup bytecode lint unit contract integration scenarios
 
 style: $(DEV)/.done
 	ruff check .
@@ -30,8 +31,16 @@ style: $(DEV)/.done
 stage:
 	tools/stage $(STAGE)
 
+# Simulated hosts write no bytecode, so each of their processes would compile the simulator and the command anew.
+bytecode: $(DEV)/.done $(CACHE)/oldest/.done $(CACHE)/node-3.8/.done $(CACHE)/node-3.15/.done
+	for python in $(^D); do $$python/bin/python -m compileall -q roles/simulator/files || exit; done
+	python -m compileall -q plugins/module_utils plugins/plugin_utils tests/support
+
 unit: $(DEV)/.done $(CACHE)/node-3.8/.done
-	pytest --quiet --numprocesses auto tests/unit
+	pytest --quiet --numprocesses auto tests/unit tests/docs
+
+contract: setup
+	pytest --quiet --numprocesses auto --dist loadfile tests/contract
 
 integration: setup
 	pytest --quiet --numprocesses auto --dist loadfile --durations 10 tests/integration

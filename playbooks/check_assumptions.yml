@@ -1,6 +1,6 @@
 ---
 - name: Check the target
-  ansible.builtin.import_playbook: _preflight.yml
+  ansible.builtin.import_playbook: internal/target.yml
 
 - name: Check our assumptions about NVML
   hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
@@ -13,7 +13,7 @@
     _gpufleet_file: "{{ _gpufleet_folder }}/assumptions-{{ inventory_hostname | replace('/', '_') }}.json"
   tasks:
     - name: Run the checks
-      gpufleet.nvidia._nvml_assumptions:
+      gpufleet.nvidia._hardware_check:
         gpus: "{{ omit if gpufleet_assumptions_gpus | default('') in ['', none] else gpufleet_assumptions_gpus }}"
         write: "{{ gpufleet_assumptions_write_ok | default(false, true) | bool }}"
         disrupt: "{{ gpufleet_assumptions_disrupt_ok | default(false, true) | bool }}"

@@ -1,9 +1,13 @@
+import signal
 import sys
 
 import pytest
 
 from gpusim.boards import DEFAULT_DRIVER
 from support.simulator import Fleet, load_into_this_process
+
+# A shell starts a background job with Ctrl-C ignored. The programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

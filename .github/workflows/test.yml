@@ -21,6 +21,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          fetch-depth: 0  # A test builds the gpufleet command of release 1.0.0.
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"

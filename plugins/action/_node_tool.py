@@ -1,15 +1,19 @@
+"""Installs the gpufleet command, and sends it only to a node that has another."""
+
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Mapping
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._binding import ARGUMENT
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._carrier import NodeAction, pack
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._zipapp import build
-
-# At import, which Ansible does once, before it forks a worker for each host.
-_PACKED = pack(build())
+from ..module_utils._base.errors import mark_unchanged_on_error
+from ..plugin_utils._actions.command import desired_command, send
+from ..plugin_utils._actions.host_action import HostAction
 
 
-class ActionModule(NodeAction):
-    def extra_arguments(self) -> dict[str, Any]:
-        return {ARGUMENT: _PACKED}
+class ActionModule(HostAction):
+    def work(self, arguments: dict[str, Any]) -> Mapping[str, Any]:
+        if arguments.get("state") == "absent":
+            return self.call("_node_tool", {"state": "absent"})
+        with mark_unchanged_on_error():
+            command = desired_command(*map(arguments.get, ("expected_gpus", "health", "library_path")))
+        compared = self.call("_node_tool", command._asdict())
+        return send(self.call, command) if compared["changed"] and not self.check_mode else compared

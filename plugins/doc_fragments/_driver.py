@@ -17,6 +17,8 @@ options:
       - Seconds that one NVML call may take, up to 3600. The default is 60.
       - After a call that hangs, the state of the GPUs is unknown.
     type: raw
+  _gpufleet_payload:
+    description: Internal. The collection's action plugin sends the controller's nvidia-ml-py in it.
 requirements:
   - nvidia-ml-py 11.525.84 or later on the controller, which sends it along. Failing that, on the node.
   - Python 3.8 or later and the NVIDIA driver on the node.

@@ -9,8 +9,9 @@ options:
   gpus:
     description:
       - The GPUs to set, as a list or between commas. Unset, it means V(all).
-      - An item is an index, V(GPU-<uuid>), a quoted bus id such as V("0000:07:00.0"), V(serial:<number>), or a
-        pattern such as V(name:*H100*). Letter case does not matter. Indices may change at a reboot.
+      - An item is an index (V(0) or V(GPU0)), a range such as V(0-3), V(GPU-<uuid>), a quoted bus id such as
+        V("0000:07:00.0"), V(serial:<number>), or a pattern for the whole name such as V(name:*H100*).
+      - Letter case does not matter. Indices may change at a reboot.
       - An empty selector is an error, and so is an item that matches nothing.
     type: raw
   on_unsupported:

@@ -11,11 +11,8 @@ description:
   - Proposes whole, free GPUs. The same input always gives the same answer.
   - Among up to 16 free GPUs the answer is the best one. Among more, it comes from a bounded search.
 positional: count, policy, occupied
+extends_documentation_fragment: gpufleet.nvidia._topology
 options:
-  _input:
-    description: A topology, from M(gpufleet.nvidia.gpu_facts) or from P(gpufleet.nvidia.topology#filter).
-    type: dict
-    required: true
   count:
     description: How many GPUs.
     type: int
@@ -27,13 +24,11 @@ options:
     choices:
       link: The highest sum of link scores over all pairs. Ties go to shared CPU affinity, then to the lowest indices.
       fragment: The fullest subtree that has enough free GPUs. Where the links form no tree, the same as V(link).
-  occupied:
-    description:
-      - The GPUs that are taken, each as an index, as V(GPU3), or as a device file such as V(/dev/nvidia3).
-      - A share of a GPU is a mapping with the keys C(gpu), C(cores) and C(memory_mib).
-    type: list
-    elements: raw
-    default: []
+seealso:
+  - plugin: gpufleet.nvidia.topology
+    plugin_type: filter
+  - plugin: gpufleet.nvidia.place_requests
+    plugin_type: filter
 """
 
 EXAMPLES = r"""
@@ -56,7 +51,7 @@ from typing import Any
 
 from ..module_utils._topology.inputs import load
 from ..module_utils._topology.picking import pick
-from ..plugin_utils._topology_filters import filter_errors
+from ..plugin_utils._actions.filter_errors import filter_errors
 
 
 def pick_gpus(topology: Any, count: Any = None, policy: Any = "link", occupied: Any = None) -> list[int]:

@@ -12,11 +12,8 @@ description:
   - Fewer than 100 cores go to the fullest GPU that has room, 100 use the policy C(fragment), and more use C(link).
   - This is a plan. Nothing on the host enforces it.
 positional: requests, occupied
+extends_documentation_fragment: gpufleet.nvidia._topology
 options:
-  _input:
-    description: A topology, from M(gpufleet.nvidia.gpu_facts) or from P(gpufleet.nvidia.topology#filter).
-    type: dict
-    required: true
   requests:
     description:
       - Mappings with C(cores), which is 1 to 100 or a multiple of 100, and optionally C(memory_mib).
@@ -25,13 +22,11 @@ options:
     type: list
     elements: dict
     required: true
-  occupied:
-    description:
-      - The GPUs that are taken, each as an index, as V(GPU3), or as a device file such as V(/dev/nvidia3).
-      - A share of a GPU is a mapping with the keys C(gpu), C(cores) and C(memory_mib).
-    type: list
-    elements: raw
-    default: []
+seealso:
+  - plugin: gpufleet.nvidia.topology
+    plugin_type: filter
+  - plugin: gpufleet.nvidia.pick_gpus
+    plugin_type: filter
 """
 
 EXAMPLES = r"""
@@ -58,7 +53,7 @@ from ansible.utils.display import Display
 
 from ..module_utils._topology.inputs import load
 from ..module_utils._topology.placing import parse_requests, place
-from ..plugin_utils._topology_filters import filter_errors
+from ..plugin_utils._actions.filter_errors import filter_errors
 
 
 def place_requests(topology: Any, requests: Any, occupied: Any = None) -> list[list[int]]:

@@ -18,6 +18,12 @@ options:
   memory_mib:
     description: The memory of each GPU, which the text lacks, for P(gpufleet.nvidia.place_requests#filter).
     type: int
+seealso:
+  - module: gpufleet.nvidia.gpu_facts
+  - plugin: gpufleet.nvidia.pick_gpus
+    plugin_type: filter
+  - plugin: gpufleet.nvidia.topology_graph
+    plugin_type: filter
 """
 
 EXAMPLES = r"""
@@ -51,18 +57,18 @@ _value:
 
 from typing import Any
 
-from ..module_utils._text import is_blank
-from ..module_utils._topology.inputs import whole_number
+from ..module_utils._base.values import is_blank, parse_whole_number
+from ..module_utils._topology.links import Topology
 from ..module_utils._topology.matrix import parse
-from ..plugin_utils._topology_filters import filter_errors
+from ..plugin_utils._actions.filter_errors import filter_errors
 
 
-def topology(text: Any, memory_mib: Any = None) -> dict[str, Any]:
+def topology(text: Any, memory_mib: Any = None) -> Topology:
     with filter_errors(text, memory_mib):
         parsed = parse(text)
         if not is_blank(memory_mib):
             for gpu in parsed["gpus"]:
-                gpu["memory_mib"] = whole_number(memory_mib, "memory_mib", least=1)
+                gpu["memory_mib"] = parse_whole_number(memory_mib, "memory_mib", least=1)
         return parsed
 
 

@@ -10,24 +10,17 @@ author: The gpufleet.nvidia maintainers (@gpufleet)
 description:
   - Groups the GPUs by their links, with the free GPUs, virtual cores and memory (in MiB) of each group.
   - GPUs whose links form no hierarchy appear under C(MESH), each with its links.
+extends_documentation_fragment: gpufleet.nvidia._topology
 options:
-  _input:
-    description: A topology, from M(gpufleet.nvidia.gpu_facts) or from P(gpufleet.nvidia.topology#filter).
-    type: dict
-    required: true
-  occupied:
-    description:
-      - The GPUs that are taken, each as an index, as V(GPU3), or as a device file such as V(/dev/nvidia3).
-      - A share of a GPU is a mapping with the keys C(gpu), C(cores) and C(memory_mib).
-    type: list
-    elements: raw
-    default: []
   order:
     description: What siblings are sorted by, ascending.
     type: list
     elements: str
     choices: [level, available, index, minor, used_memory, processes, free_cores, free_memory]
     default: [level, available, minor]
+seealso:
+  - plugin: gpufleet.nvidia.topology
+    plugin_type: filter
 """
 
 EXAMPLES = r"""
@@ -46,7 +39,7 @@ from typing import Any
 
 from ..module_utils._topology.graph import render
 from ..module_utils._topology.inputs import load
-from ..plugin_utils._topology_filters import filter_errors
+from ..plugin_utils._actions.filter_errors import filter_errors
 
 
 def topology_graph(topology: Any, occupied: Any = None, order: Any = None) -> str:

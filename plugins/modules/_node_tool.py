@@ -10,48 +10,44 @@ description:
   - Private to the role C(gpufleet.nvidia.node_tool). It may change in any release.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
+  _gpufleet_payload:
+    description: The gpufleet command, which the action sends only to a node that needs it.
   state:
     description: Whether the command is there.
     type: str
     choices: [present, absent]
     default: present
-  expected_gpus:
-    description: How many GPUs the node should have.
-    type: raw
-  health:
-    description: Options of M(gpufleet.nvidia.gpu_health_info), for checks that run on the node.
-    type: raw
-  library_path:
-    description: Where the driver's library is, if the system's loader does not find it.
-    type: path
+  sha256:
+    description: The digest of the command's archive.
+    type: str
+  settings:
+    description: What to store for the command. The action makes it of C(expected_gpus), C(health) and C(library_path).
+    type: dict
 extends_documentation_fragment:
   - gpufleet.nvidia._attributes
 """
 
-EXAMPLES = r"""
-- name: Install the command
-  gpufleet.nvidia._node_tool:
-    expected_gpus: 8
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# The fact node_tool_changed"
 
-RETURN = r"""
-ansible_facts:
-  description: C(node_tool_changed) says whether the command or its settings changed.
-  returned: success
-  type: dict
-"""
+from ansible.module_utils.basic import AnsibleModule
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import CarriedModule, finish
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._node_tool import install, uninstall
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.result import finish
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.payload import Payload
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._node_tool.command import install, uninstall
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.installed import Command
 
 
 def main() -> None:
-    node = {"expected_gpus": {"type": "raw"}, "health": {"type": "raw"}, "library_path": {"type": "path"}}
+    archive = Payload()
     state = {"type": "str", "choices": ["present", "absent"], "default": "present"}
-    module = CarriedModule({"state": state, **node}, supports_check_mode=True)
-    if module.params["state"] == "absent":
+    options = {"state": state, "sha256": {"type": "str"}, "settings": {"type": "dict"}, **archive.option}
+    module = AnsibleModule(options, supports_check_mode=True)
+    params = module.params
+    if params["state"] == "absent":
         finish(module, lambda: uninstall(module.check_mode))
-    finish(module, lambda: install(module.cargo, {key: module.params[key] for key in node}, module.check_mode))
+    command = Command(params["sha256"], params["settings"])
+    finish(module, lambda: install(command, archive.text, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ module: api_restriction
 short_description: Choose whether setting the clocks of NVIDIA GPUs needs root
 description:
   - Restricts application clocks or auto boost to root, or opens them to every user.
+  - It does not bind Slurm's C(--gpu-freq), which sets clocks as root for any user.
   - The setting is lost at a reboot or driver reload. Without persistence mode it is also lost when the GPU's last
     client leaves, and the module warns of that.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   api:
@@ -23,6 +25,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.application_clocks
 """
 
 EXAMPLES = r"""
@@ -49,14 +54,16 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_policy
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._text import word
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_policy
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.values import as_keyword
 
 
 def main() -> None:
     run_policy(
         {"api": {"type": "raw"}, "restricted": {"type": "raw", "required": True}},
-        lambda params: {"api_restriction": {word(params["api"] or "") or "application_clocks": params["restricted"]}},
+        lambda params: {
+            "api_restriction": {as_keyword(params["api"] or "") or "application_clocks": params["restricted"]}
+        },
     )
 
 

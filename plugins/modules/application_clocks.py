@@ -13,6 +13,7 @@ description:
   - Clocks that were set to the default pair cannot be told from clocks that were reset, although only the latter boost.
   - The setting is lost at a reboot or driver reload. Without persistence mode it is also lost when the GPU's last
     client leaves, and the module warns of that.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   clocks:
@@ -25,6 +26,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.locked_clocks
 """
 
 EXAMPLES = r"""
@@ -56,7 +60,7 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_setting
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_setting
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ short_description: Turn ECC memory protection of NVIDIA GPUs on or off
 description:
   - Sets the pending mode, which the board keeps and a reboot makes current.
   - A second run changes nothing, but RV(reboot_required) stays true until the current mode equals the pending one.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   enabled:
@@ -19,6 +20,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.gpu_health_info
 """
 
 EXAMPLES = r"""
@@ -45,7 +49,7 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_setting
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_setting
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ description:
   - The options are a policy, the same mapping as the role variable C(gpu_config_policy). A setting that is unset, null
     or blank is left alone.
   - Persistence mode goes on first and off last. ECC and the MIG mode are compared with their pending values.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   persistence_mode:
@@ -29,7 +30,8 @@ options:
     type: raw
   locked_gpu_clocks:
     description:
-      - A mapping of C(min) and C(max) in MHz, text such as V(1200,1410), one number, or V(default) for no lock.
+      - A mapping of C(min) and C(max) in MHz, text such as V(1200-1410), or one number.
+      - V(default) or V(off) is no lock.
       - See M(gpufleet.nvidia.locked_clocks).
     type: raw
   locked_memory_clocks:
@@ -42,7 +44,9 @@ options:
     description: A mapping from C(application_clocks) or C(auto_boost) to V(restricted) (root only) or V(unrestricted).
     type: raw
   compute_mode:
-    description: V(default), V(exclusive_process) or V(prohibited). MIG rules out V(exclusive_process).
+    description:
+      - V(default), V(prohibited) or V(exclusive_process), or their numbers in C(nvidia-smi), V(0), V(2) and V(3).
+      - MIG rules out V(exclusive_process).
     type: raw
   accounting:
     description: V(true) or V(false). Turning it off erases the driver's records. MIG rules it out.
@@ -61,6 +65,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_facts
+  - module: gpufleet.nvidia.power_cap
 """
 
 EXAMPLES = r"""
@@ -148,8 +155,8 @@ state_unknown:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_policy
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy import POLICY_KEYS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_policy
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.parse import POLICY_KEYS
 
 
 def main() -> None:

@@ -8,8 +8,9 @@ module: gpu_facts
 short_description: Gather facts about NVIDIA GPUs
 description:
   - Reads the driver and each GPU. It needs no root, except for the MIG layout in C(settings).
-  - A node without a working driver gives no GPUs and an C(error), and a lost GPU has an C(error) of its own. Neither
-    fails the task.
+  - A node without a working driver gives no GPUs and an C(error), and a lost GPU has an C(error) of its own. So has
+    one that hangs. Neither fails the task.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.nvidia._driver
@@ -21,6 +22,9 @@ options:
       - It is used only for what NVML cannot tell, as in some virtual machines or before the driver is installed.
       - A matrix that is damaged fails the task, and so does one that is needed and has other GPUs than the node.
     type: raw
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.gpu_health_info
 """
 
 EXAMPLES = r"""
@@ -61,6 +65,8 @@ ansible_facts:
               and C(error). What the driver does not tell is null.
             - C(settings) holds the current values as a valid policy, C(pending) those that wait for a reboot, and
               C(limits) what the board allows.
+            - C(module_power_limit) has the C(enforced), C(min), C(max) and C(default) watts of a Grace board's whole
+              module, with its CPU and memory. It is null on other boards, and nothing in this collection sets it.
             - C(mig_devices) has the C(uuid), C(profile), C(gpu_instance_id), C(compute_instance_id) and C(memory_mib)
               of each MIG device.
           type: list
@@ -79,17 +85,17 @@ ansible_facts:
 
 from typing import Any
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._cpu import cpu_layout
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError, Invalid
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._facts import gather, without_driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._gpu import discover, name_warnings
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import GpuModule
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver, Nvml
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.gpu_module import GpuModule
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.cpu import cpu_layout
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError, Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.gpu import discover, name_warnings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import Nvml, NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.worker import with_nvml
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.facts import gather, without_driver
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.discover import discover_topology, parse_text
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._worker import with_nvml
 
 
-def read(driver: Driver, text: Any) -> dict[str, Any]:
+def read(nvml_options: NvmlOptions, text: Any) -> dict[str, Any]:
     given = parse_text(text)
 
     def job(nvml: Nvml) -> tuple[dict[str, Any], list[str]]:
@@ -97,7 +103,7 @@ def read(driver: Driver, text: Any) -> dict[str, Any]:
         return {**gather(nvml, gpus), "topology": discover_topology(nvml, gpus, text)}, name_warnings(gpus)
 
     try:
-        facts, warnings = with_nvml(driver, job)
+        facts, warnings = with_nvml(nvml_options, job, isolate=True)
     except Invalid:
         raise
     except GpuFleetError as error:
@@ -107,7 +113,7 @@ def read(driver: Driver, text: Any) -> dict[str, Any]:
 
 def main() -> None:
     module = GpuModule({"topology_text": {"type": "raw"}})
-    module.finish(lambda: read(module.driver, module.params["topology_text"]))
+    module.finish(lambda: read(module.nvml_options, module.params["topology_text"]))
 
 
 if __name__ == "__main__":

@@ -13,11 +13,12 @@ description:
     counts as a change. The record does not see a lock or reset by another program, or a driver reload.
   - The setting is lost at a reboot or driver reload. Without persistence mode it is also lost when the GPU's last
     client leaves, and the module warns of that.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   graphics:
     description:
-      - In MHz, as a mapping of C(min) and C(max), as text such as V(1200,1410), or as one number for both.
+      - In MHz, as a mapping of C(min) and C(max), as text such as V(1200-1410), or as one number for both.
       - V(default) removes the lock. Unset or blank leaves it alone.
     type: raw
   memory:
@@ -27,6 +28,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.application_clocks
 """
 
 EXAMPLES = r"""
@@ -58,7 +62,7 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_policy
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_policy
 
 
 def main() -> None:

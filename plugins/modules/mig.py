@@ -16,6 +16,7 @@ description:
     run that finds it impossible turns the mode off again.
   - Instances are lost at a reboot, and so is the mode from Hopper on. The role C(gpufleet.nvidia.gpu_config) brings
     both back. Instances that an undo makes again may have new UUIDs.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   layout:
@@ -28,6 +29,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.gpu_facts
 """
 
 EXAMPLES = r"""
@@ -59,7 +63,7 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_setting
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_setting
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ short_description: Turn the persistence mode of NVIDIA GPUs on or off
 description:
   - With persistence mode on, the driver keeps a GPU's settings while no program uses it.
   - The mode is read from the driver, whatever the state of C(nvidia-persistenced). It is off again after a reboot.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   enabled:
@@ -19,6 +20,8 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
 """
 
 EXAMPLES = r"""
@@ -44,7 +47,7 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_setting
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_setting
 
 
 def main() -> None:

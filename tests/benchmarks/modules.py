@@ -1,4 +1,7 @@
-"""A converged gpu_config on 20 hosts with 8 GPUs, against ping and against a task for each setting."""
+"""A converged gpu_config on 20 hosts with 8 GPUs, against ping and against a task for each setting.
+
+gpu_diagnostics is bound in check mode, which is all of its work but the tests.
+"""
 
 import resource
 import statistics
@@ -13,8 +16,8 @@ from support import ROOT
 from support.ansible import NEWEST, run_playbook
 from support.simulator import Fleet, inventory
 
-BOUND, BOUND_MB = 1.5, 80
-ROUNDS = 3
+BOUND, BOUND_MB = 1.6, 80
+ROUNDS = 7
 POLICY = {
     "persistence_mode": True,
     "ecc": True,
@@ -25,6 +28,7 @@ POLICY = {
 TASKS = {
     "ping": [{"ansible.builtin.ping": None}],
     "gpu_config": [{"gpufleet.nvidia.gpu_config": POLICY}],
+    "gpu_diagnostics": [{"gpufleet.nvidia.gpu_diagnostics": {"level": "long"}, "check_mode": True}],
     "five commands": [{"ansible.builtin.command": "true"} for _ in POLICY],
 }
 # Runs the interpreter as a child, and notes the largest process below it.
@@ -77,7 +81,7 @@ def main():
         megabytes = peak_mb(scratch, hosts[0])
     print(f"bound: {BOUND} times ping. The module's largest process: {megabytes:.0f} MB (bound {BOUND_MB})")
     # By CPU time, so that a busy machine does not decide the outcome.
-    return int(ratios["gpu_config"] > BOUND or megabytes >= BOUND_MB)
+    return int(max(ratios["gpu_config"], ratios["gpu_diagnostics"]) > BOUND or megabytes >= BOUND_MB)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,19 @@
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _engine, _rollout
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy import stored
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply as apply_policy
 
 
 def apply(check=False, timeout=60, **policy):
-    return _engine.apply(policy, Driver(timeout=timeout), check)
+    return apply_policy(policy, NvmlOptions(timeout=timeout), check)
 
 
 def roll_out(policy, check=False, **step):
-    return _rollout.roll_out(_rollout.Step(policy, **step), Driver(), check)
+    """As the role does on a node that it has emptied."""
+    return stored.apply_and_store(stored.ApplyOptions(policy, **{"emptied": True, **step}), NvmlOptions(), check).report
 
 
 def refusal(function, *args, **options):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpusim.boards import DEFAULT_DRIVER
 from gpusim.local import LocalHost, prepare_loader
+from gpusim.machine import first_state
 from support import ROOT
 
 CLI = "ansible_collections.gpufleet.nvidia.plugins.module_utils._cli.main"
@@ -29,8 +30,8 @@ class Host(LocalHost):
                 self._setenv(name, value)
         return self
 
-    def reboot(self):
-        super().reboot()
+    def reboot(self, power_cycle=False):
+        super().reboot(power_cycle)
         shutil.rmtree(self.run_dir, ignore_errors=True)
 
     def column(self, key):
@@ -88,9 +89,11 @@ class Fleet:
         self._proved = set()
 
     def host(self, folder, boards, *, driver=DEFAULT_DRIVER, python=sys.executable, compiled=True, setenv=None):
-        loader = prepare_loader(self._libraries / f"{driver}-{compiled}", str(driver), compiled)
+        state = first_state(list(boards), str(driver), Path(folder).name, anyone_is_root=True)
+        driver = state["driver"]  # A capture brings its own.
+        loader = prepare_loader(self._libraries / f"{driver}-{compiled}", driver, compiled)
         host = Host(Path(folder), python, loader, setenv or os.environ.__setitem__)
-        host.create(list(boards), str(driver), host.name, anyone_is_root=True)
+        host.start_with(state)
         if (driver, python, compiled) not in self._proved:
             host.make_sure()
             self._proved.add((driver, python, compiled))
@@ -98,15 +101,16 @@ class Fleet:
 
 
 def load_into_this_process(folder):
-    """From here on, libnvidia-ml.so.1 means the simulator in this process and in its children."""
+    """From here on, libnvidia-ml.so.1 and libcuda.so.1 mean the simulator in this process and in its children."""
     import ctypes
 
-    from gpusim import bridge
+    from gpusim import bridge, cuda
     from gpusim.boards import DRIVERS
 
     loader = prepare_loader(Path(folder), max(DRIVERS), compiled=True)
     if "LD_LIBRARY_PATH" in loader:
         ctypes.CDLL(os.path.join(folder, bridge.SONAME))
+        ctypes.CDLL(os.path.join(folder, cuda.SONAME))
     else:
         bridge.replace_loader()
     assert hasattr(ctypes.CDLL(bridge.SONAME), bridge.MARKER), "a real driver was loaded, so no test may run"

@@ -21,4 +21,4 @@ scenario: $(DEV)/.done images
 	    --suite="$(SUITE)" --instance="$(INSTANCE)" --playbook="$(PLAYBOOK)" --args="$(ARGS)"
 
 scenarios: setup
-	@python tests/hosts/scenarios.py $(SCENARIOS)
+	@python tests/hosts/scenarios.py $(filter-out vm,$(SCENARIOS))

@@ -1,9 +1,9 @@
-# The tarball, the generated reference, and ansible-core's own checks of a collection.
-.PHONY: dist reference reference-lint validate-modules sanity sanity-offline
+# The tarball, the changelog, the generated reference, and ansible-core's own checks of a collection.
+.PHONY: changelog changelog-lint dist reference reference-lint validate-modules sanity sanity-offline
 PACKAGING := $(CACHE)/packaging
 
 setup: $(PACKAGING)/.done
-lint: reference-lint validate-modules sanity-offline
+lint: changelog-lint reference-lint validate-modules sanity-offline
 
 # Apart from the development tools, because galaxy-importer wants an older ansible-lint.
 $(PACKAGING)/.done: tools/make/packaging.mk | $(UV)
@@ -14,6 +14,13 @@ $(PACKAGING)/.done: tools/make/packaging.mk | $(UV)
 
 dist: $(CACHE)/run/.done
 	$(CACHE)/run/bin/ansible-galaxy collection build --force --output-path dist
+
+changelog: $(DEV)/.done
+	antsibull-changelog release
+
+changelog-lint: $(DEV)/.done
+	antsibull-changelog lint
+	antsibull-changelog lint-changelog-yaml --strict changelogs/changelog.yaml
 
 reference: $(DEV)/.done
 	python -m tools.reference.generate docs/reference

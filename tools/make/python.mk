@@ -18,9 +18,3 @@ $(CACHE)/run/.done $(CACHE)/oldest/.done $(DEV)/.done: $(CACHE)/%/.done: pyproje
 $(CACHE)/node-%/.done: | $(UV)
 	$(UV) venv --quiet --clear --no-project --python "$$(tools/python-for $* $(CACHE))" $(@D)
 	touch $@
-
-# RHEL 8's own Python, which a node is told to replace. Not every machine can install one.
-setup: $(CACHE)/too-old/python
-$(CACHE)/too-old/python: | $(UV)
-	mkdir -p $(@D)
-	-python=$$(tools/python-for 3.6 $(CACHE)) && ln -s "$$python" $@

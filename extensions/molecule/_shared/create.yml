@@ -9,6 +9,7 @@
         guest_spec:
           suite: "{{ guest_suite | default(lookup('env', 'GUEST_SUITE')) | default('bookworm', true) }}"
           mounts: "{{ guest_mounts | default({}) }}"
+          vm: "{{ guest_vm | default(false) }}"
       when: guest | default(ansible_connection in ['ssh', 'ansible.builtin.ssh'])
 
     - name: Boot them and wait for SSH  # noqa: run-once[task]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any, Sequence
 
-from .._nvml import DEFAULT_TIMEOUT, Driver, parse_timeout
-from .._store import stored_library_path
+from .._nvml.session import DEFAULT_TIMEOUT, NvmlOptions, parse_timeout
+from .._policy.documents import stored_library_path
 
 
 def add_driver_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +14,8 @@ def add_driver_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--timeout", metavar="SECONDS", help=f"limit for one NVML call (default: {DEFAULT_TIMEOUT:g})")
 
 
-def driver(args: argparse.Namespace) -> Driver:
-    return Driver(args.library_path or stored_library_path(), parse_timeout(args.timeout, "--timeout"))
+def driver(args: argparse.Namespace) -> NvmlOptions:
+    return NvmlOptions(args.library_path or stored_library_path(), parse_timeout(args.timeout, "--timeout"))
 
 
 def table(rows: Sequence[Sequence[Any]]) -> str:

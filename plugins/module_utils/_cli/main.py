@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import importlib
+import importlib.util
 import os
-import pkgutil
+import re
 import sys
 from typing import NoReturn
 
-from .._errors import GpuFleetError, Invalid
+from .._base.errors import GpuFleetError, Invalid
 from . import commands
+from .exit_codes import FAILURE, FINE, OWN_ERROR
 
-FINE, WARNING, FAILURE, OWN_ERROR = range(4)
 _EXIT_CODES = "exit codes: 0 fine, 1 a warning or drift, 2 a failure, 3 a usage error or an error of gpufleet's own"
 
 
@@ -21,12 +21,25 @@ class _Parser(argparse.ArgumentParser):
         self.exit(OWN_ERROR, f"{self.format_usage()}{self.prog}: {message}\n")
 
 
+def _module_of(command: str) -> str:
+    return f"{commands.__name__}.{command.replace('-', '_')}"
+
+
+def _is_command(word: str) -> bool:
+    return bool(re.fullmatch("[a-z][a-z0-9-]*", word) and importlib.util.find_spec(_module_of(word)))
+
+
+def _all_commands() -> list[str]:
+    import pkgutil  # To list an archive it imports half of the compiler, which a hook should not wait for.
+
+    return sorted(found.name.replace("_", "-") for found in pkgutil.iter_modules(commands.__path__))
+
+
 def _parser(wanted: list[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="gpufleet", description="Keep and inspect this node's NVIDIA GPUs.", epilog=_EXIT_CODES)
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
-    names = sorted(found.name.replace("_", "-") for found in pkgutil.iter_modules(commands.__path__))
-    for name in wanted if wanted and wanted[0] in names else names:
-        module = importlib.import_module(f"{commands.__name__}.{name.replace('-', '_')}")
+    for name in wanted if wanted and _is_command(wanted[0]) else _all_commands():
+        module = importlib.import_module(_module_of(name))
         text = module.__doc__ or ""
         subparser = subparsers.add_parser(name, help=text.partition("\n")[0], description=text, epilog=_EXIT_CODES)
         module.add_arguments(subparser)

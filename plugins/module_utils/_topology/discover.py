@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections import Counter
-from typing import Any, Sequence
+from typing import Any, Literal, Sequence
 
-from .._cpu import cpu_list
-from .._errors import GpuFleetError, Invalid
-from .._gpu import Gpu
-from .._nvml import Nvml
-from .._text import is_blank
+from .._base.cpu import format_ranges
+from .._base.errors import Invalid
+from .._base.values import is_blank
+from .._nvml.gpu import Gpu
+from .._nvml.nvlinks import leads_to_switch, link_states
+from .._nvml.session import Nvml, NvmlError
 from . import links, sysfs
 from .matrix import parse
-from .nvlinks import leads_to_switch, link_states
 
 # Two GPUs on one board (level 0) share that board's switch, and nvidia-smi calls it PIX too.
 _LEVELS = {0: "PIX", 10: "PIX", 20: "PXB", 30: "PHB", 40: "NODE", 50: "SYS"}
@@ -23,7 +23,7 @@ _NODE_SCOPE = 0
 _SWITCH = "switch"
 
 
-class _Given:
+class _UserMatrix:
     """The user's matrix, by GPU index. It is looked at only where NVML cannot tell, and must fit the node then."""
 
     def __init__(self, text: Any, gpus: list[Gpu]) -> None:
@@ -37,12 +37,12 @@ class _Given:
             return None
         if not self.fits:
             raise Invalid(
-                f"The topology matrix has the GPUs {cpu_list(self._rows)}, but this node has "
-                f"{cpu_list(self._present)}. Give the output of `nvidia-smi topo -m` for this kind of node."
+                f"The topology matrix has the GPUs {format_ranges(self._rows)}, but this node has "
+                f"{format_ranges(self._present)}. Give the output of `nvidia-smi topo -m` for this kind of node."
             )
         return self._topology["links"][self._rows[a.index]][self._rows[b.index]]
 
-    def affinity(self, gpu: Gpu, key: str) -> str | None:
+    def affinity(self, gpu: Gpu, key: Literal["cpu_affinity", "numa_affinity"]) -> str | None:
         return self._topology["gpus"][self._rows[gpu.index]][key] if self._topology and self.fits else None
 
     def nics(self, gpus: list[Gpu]) -> tuple[list[str], list[list[str]]]:
@@ -51,14 +51,14 @@ class _Given:
         return self._topology["nics"], [self._topology["nic_links"][self._rows[gpu.index]] for gpu in gpus]
 
 
-def parse_text(text: Any) -> dict[str, Any] | None:
+def parse_text(text: Any) -> links.Topology | None:
     """The topology in the user's text, or None where there is no text."""
     return None if is_blank(text) or text == [] else parse(text)
 
 
-def discover_topology(nvml: Nvml, gpus: list[Gpu], text: Any = None) -> dict[str, Any] | None:
+def discover_topology(nvml: Nvml, gpus: list[Gpu], text: Any = None) -> links.Topology | None:
     """None where nothing tells how the GPUs are linked. A lost GPU is left out, so that it is never picked."""
-    given = _Given(text, gpus)
+    given = _UserMatrix(text, gpus)
     healthy = [gpu for gpu in gpus if not gpu.error]
     places = {gpu: sysfs.pci_device(gpu.pci_bus_id) if gpu.pci_bus_id else None for gpu in healthy}
     ends = {gpu: _nvlink_ends(gpu) for gpu in healthy}
@@ -66,7 +66,7 @@ def discover_topology(nvml: Nvml, gpus: list[Gpu], text: Any = None) -> dict[str
     for a, b in itertools.combinations(healthy, 2):
         cell = (
             _nvlink(a, b, ends)
-            or _LEVELS.get(a.maybe("GetTopologyCommonAncestor", b.handle))
+            or _LEVELS.get(a.call_or_none("GetTopologyCommonAncestor", b.handle))
             or given.link(a, b)
             or _pcie(places[a], places[b])
         )
@@ -87,12 +87,12 @@ def discover_topology(nvml: Nvml, gpus: list[Gpu], text: Any = None) -> dict[str
 def _nvlink_ends(gpu: Gpu) -> Counter[Any]:
     """How many live links end at an NVSwitch, and how many at each PCI slot."""
     ends: Counter[Any] = Counter()
-    with contextlib.suppress(GpuFleetError):  # The PCIe path still holds.
+    with contextlib.suppress(NvmlError):  # The PCIe path still holds.
         for link in (link for link, up in link_states(gpu).items() if up):
             if leads_to_switch(gpu, link):
                 ends[_SWITCH] += 1
             else:
-                far = gpu.maybe("GetNvLinkRemotePciInfo", link)
+                far = gpu.call_or_none("GetNvLinkRemotePciInfo", link)
                 ends[far and f"{far.domain:04x}:{far.bus:02x}:{far.device:02x}.0"] += 1
     return ends
 
@@ -114,15 +114,17 @@ def _nics(places: list[sysfs.Device | None]) -> tuple[list[str], list[list[str]]
     return list(nics), [[sysfs.link_between(place, nic) for nic in nics.values()] for place in known]
 
 
-def _describe(gpu: Gpu, place: sysfs.Device | None, given: _Given) -> dict[str, Any]:
-    cpus = _members(gpu.maybe("GetCpuAffinity", _MASK_WORDS)) or given.affinity(gpu, "cpu_affinity")
-    nodes = _members(gpu.maybe("GetMemoryAffinity", _MASK_WORDS, _NODE_SCOPE)) or given.affinity(gpu, "numa_affinity")
-    memory = gpu.maybe("GetMemoryInfo")
-    processes = gpu.maybe("GetComputeRunningProcesses") or []
+def _describe(gpu: Gpu, place: sysfs.Device | None, given: _UserMatrix) -> links.GpuEntry:
+    cpus = _members(gpu.call_or_none("GetCpuAffinity", _MASK_WORDS)) or given.affinity(gpu, "cpu_affinity")
+    nodes = _members(gpu.call_or_none("GetMemoryAffinity", _MASK_WORDS, _NODE_SCOPE)) or given.affinity(
+        gpu, "numa_affinity"
+    )
+    memory = gpu.call_or_none("GetMemoryInfo")
+    processes = gpu.call_or_none("GetComputeRunningProcesses") or []
     return {
         "index": gpu.index,
-        "cpu_affinity": cpus or (place and place.cpus),
-        "numa_affinity": nodes or (place and place.numa_node),
+        "cpu_affinity": cpus or (place.cpus if place else None),
+        "numa_affinity": nodes or (place.numa_node if place else None),
         "minor": gpu.minor,
         "memory_mib": memory and memory.total >> 20,
         "used_memory_mib": sum(process.usedGpuMemory or 0 for process in processes) >> 20,
@@ -131,4 +133,6 @@ def _describe(gpu: Gpu, place: sysfs.Device | None, given: _Given) -> dict[str, 
 
 
 def _members(mask: Sequence[int] | None) -> str:
-    return cpu_list(64 * at + bit for at, word in enumerate(mask or ()) if word for bit in range(64) if word >> bit & 1)
+    return format_ranges(
+        64 * at + bit for at, word in enumerate(mask or ()) if word for bit in range(64) if word >> bit & 1
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterator
 
-from .._text import word
+from .._base.values import as_keyword
 from .inputs import items
 from .tree import MESH, Node, Tree, ordering
 
@@ -12,7 +12,7 @@ _DEFAULT_ORDER = ("level", "available", "minor")
 
 
 def render(tree: Tree, order: Any = None) -> str:
-    key = ordering(*(map(word, items(order, "order") or _DEFAULT_ORDER)))
+    key = ordering(*(map(as_keyword, items(order, "order") or _DEFAULT_ORDER)))
 
     def lines(parent: Node, depth: int) -> Iterator[str]:
         for node in sorted(parent.children, key=key):

@@ -5,19 +5,12 @@ from __future__ import annotations
 import re
 from typing import Any, Mapping
 
-from .._errors import Invalid
-from .._text import check_keys, is_blank, number, shown
+from .._base.errors import Invalid
+from .._base.values import check_keys, is_blank, parse_whole_number, quoted
 from . import links
 from .tree import WHOLE, Tree
 
 MAX_ITEMS = 10_000
-
-
-def whole_number(value: Any, what: str, least: int = 0) -> int:
-    found = number(value)
-    if found is None or found != int(found) or found < least:
-        raise Invalid(f"{what} is {shown(value)}, but must be a whole number from {least} up.")
-    return int(found)
 
 
 def items(value: Any, what: str) -> list[Any]:
@@ -45,7 +38,7 @@ def load(topology: Any, occupied: Any = None) -> Tree:
         )
     if not isinstance(topology, Mapping) or not all(isinstance(topology.get(key), list) for key in ("gpus", "links")):
         raise Invalid(
-            f"{shown(topology)} is not a topology, which has the lists gpus and links. "
+            f"{quoted(topology)} is not a topology, which has the lists gpus and links. "
             "Use ansible_facts.gpufleet.topology, or pass the text through the filter gpufleet.nvidia.topology."
         )
     gpus = _gpus(topology["gpus"])
@@ -61,11 +54,13 @@ def _gpus(given: list[Any]) -> list[dict[str, Any]]:
     for position, gpu in enumerate(given):
         where = f"gpus[{position}]"
         if not isinstance(gpu, Mapping):
-            raise Invalid(f"{where} of the topology is {shown(gpu)}, but must be a mapping with an index.")
-        checked = {**gpu, "index": whole_number(gpu.get("index"), f"{where}.index")}
+            raise Invalid(f"{where} of the topology is {quoted(gpu)}, but must be a mapping with an index.")
+        checked = {**gpu, "index": parse_whole_number(gpu.get("index"), f"{where}.index")}
         for key in ("minor", "memory_mib", "used_memory_mib"):
-            checked[key] = None if gpu.get(key) is None else whole_number(gpu[key], f"{where}.{key}")
-        checked["pids"] = [whole_number(pid, f"A pid of {where}") for pid in items(gpu.get("pids"), f"{where}.pids")]
+            checked[key] = None if gpu.get(key) is None else parse_whole_number(gpu[key], f"{where}.{key}")
+        checked["pids"] = [
+            parse_whole_number(pid, f"A pid of {where}") for pid in items(gpu.get("pids"), f"{where}.pids")
+        ]
         if any(other["index"] == checked["index"] for other in gpus):
             raise Invalid(f"The topology has two GPUs with the index {checked['index']}.")
         gpus.append(checked)
@@ -81,8 +76,8 @@ def _cells(rows: list[Any], indices: list[int]) -> list[list[str]]:
         for b in range(count):
             if not cells[a][b] or cells[a][b] != cells[b][a] or (cells[a][b] == links.SELF) != (a == b):
                 raise Invalid(
-                    f"The topology links GPU{indices[a]} to GPU{indices[b]} by {shown(rows[a][b])}, and back by "
-                    f"{shown(rows[b][a])}. Both must be the same one of {links.ALLOWED}, with X on the diagonal only."
+                    f"The topology links GPU{indices[a]} to GPU{indices[b]} by {quoted(rows[a][b])}, and back by "
+                    f"{quoted(rows[b][a])}. Both must be the same one of {links.ALLOWED}, with X on the diagonal only."
                 )
     return cells
 
@@ -101,5 +96,5 @@ def _occupy(tree: Tree, occupied: list[Any]) -> None:
 
 def amounts(item: Mapping[str, Any], where: str) -> tuple[int, int]:
     """The cores and the memory of a request or of an occupied share."""
-    cores, memory = whole_number(item.get("cores"), f"{where}.cores", least=1), item.get("memory_mib")
-    return cores, 0 if is_blank(memory) else whole_number(memory, f"{where}.memory_mib")
+    cores, memory = parse_whole_number(item.get("cores"), f"{where}.cores", least=1), item.get("memory_mib")
+    return cores, parse_whole_number(memory, f"{where}.memory_mib", default=0)

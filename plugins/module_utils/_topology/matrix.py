@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from .._errors import Invalid
-from .._text import shown
+from .._base.errors import Invalid
+from .._base.values import quoted
 from . import links
 
 MAX_CHARACTERS = 1 << 20
@@ -16,6 +16,7 @@ _STYLE = re.compile(r"(?:\x1b|\^\[|[\ufffd\u241b])?\[[0-9;]{0,12}m|[\ufeff\u200b
 _GPU = re.compile(r"GPU([0-9]{1,4})", re.IGNORECASE)
 _FUSED_LABELS = re.compile(r".+(?:GPU[0-9]|NIC[0-9]|mlx[0-9]_|CPU$)", re.IGNORECASE)
 _FUSED_CELLS = re.compile(r"(?:X|NV[0-9]+|PIX|PXB|PHB|NODE|SYS|SOC).", re.IGNORECASE)
+_MARKDOWN_RULE = re.compile(r"[\s|:-]+")
 _RECAPTURE = "Capture it again with `nvidia-smi topo -m > FILE`."
 
 
@@ -28,18 +29,19 @@ class _Line(NamedTuple):
         return Invalid(f"The topology matrix is unusable at line {self.number}: {cause}. {_RECAPTURE}")
 
 
-def parse(text: Any) -> dict[str, Any]:
+def parse(text: Any) -> links.Topology:
     """The topology in a text, or in a list of its lines."""
     lines = _lines(text)
     start = _find_header(lines)
     labels, count, columns = _header(lines[start])
-    rows = lines[start + 1 : start + 1 + len(labels)]
+    height = len(labels) if _has_nic_rows(lines[start + 1 + count :], labels[count:]) else count
+    rows = lines[start + 1 : start + 1 + height]
     cells = [_cells(row, labels, position) for position, row in enumerate(rows)]
-    if len(rows) < len(labels):
+    if len(rows) < height:
         raise lines[-1].refused(f"the text is cut off before the row of {labels[len(rows)]}")
     _check_symmetry(rows, labels, cells)
-    affinities = [_affinities(row, len(labels), columns) for row in rows[:count]]
-    _check_end(rows, lines[start + 1 + len(labels) :], len(labels))
+    affinities = [_affinities(row, len(labels), columns, lines[start]) for row in rows[:count]]
+    _check_end(rows, lines[start + 1 + height :], len(labels))
     return {
         "gpus": [
             {"index": int(label[3:]), "cpu_affinity": found.get(_COLUMNS[0]), "numa_affinity": found.get(_COLUMNS[1])}
@@ -55,13 +57,29 @@ def _lines(text: Any) -> list[_Line]:
     if isinstance(text, (list, tuple)) and all(isinstance(line, str) for line in text):
         text = "\n".join(text)
     if not isinstance(text, str):
-        raise Invalid(f"A topology matrix is the text that `nvidia-smi topo -m` prints, not {shown(text)}.")
+        raise Invalid(f"A topology matrix is the text that `nvidia-smi topo -m` prints, not {quoted(text)}.")
     if len(text) > MAX_CHARACTERS:
         raise Invalid(f"The topology matrix is longer than the limit of {MAX_CHARACTERS} characters.")
     if "\0" in text:
         raise Invalid("The topology matrix holds NUL characters, as a UTF-16 file does. Save it as UTF-8.")
     raw = _STYLE.sub("", text).replace("\r\r\n", "\n").splitlines()
-    return [_Line(number, line, line.split()) for number, line in enumerate(raw, 1) if line.strip()]
+    plain = map(_without_markdown, raw)
+    return [_Line(number, line, line.split()) for number, line in enumerate(plain, 1) if line.strip()]
+
+
+def _without_markdown(line: str) -> str:
+    """A row of a Markdown table with tabs between its cells, as the program prints it."""
+    if "|" not in line:
+        return line
+    if _MARKDOWN_RULE.fullmatch(line):
+        return ""
+    return "\t".join(cell.strip(" \t*`") for cell in line.strip().strip("|").split("|"))
+
+
+def _has_nic_rows(below_gpus: list[_Line], nics: list[str]) -> bool:
+    """People often leave them out. They only repeat what the GPUs' rows say."""
+    names = {nic.upper() for nic in nics}
+    return any(line.words[0].upper() in names and links.link(line.words[1]) for line in below_gpus if line.words[1:])
 
 
 def _find_header(lines: list[_Line]) -> int:
@@ -94,14 +112,14 @@ def _header(line: _Line) -> tuple[list[str], int, list[str]]:
     labels, rest = line.words[:end], " ".join(line.words[end:])
     for label in labels:
         if _FUSED_LABELS.match(label):
-            raise line.refused(f"the column names in {shown(label)} are fused")
+            raise line.refused(f"the column names in {quoted(label)} are fused")
     columns = []
     for column in _COLUMNS:
         if rest.upper().startswith(column.upper()):
             columns.append(column)
             rest = rest[len(column) :].lstrip()
     if rest:
-        raise line.refused(f"the header ends in {shown(rest)}, which is cut off or none of {', '.join(_COLUMNS)}")
+        raise line.refused(f"the header ends in {quoted(rest)}, which is cut off or none of {', '.join(_COLUMNS)}")
     count = next((at for at, label in enumerate(labels) if not _GPU.fullmatch(label)), len(labels))
     if count > links.MAX_GPUS:
         raise line.refused(f"it has {count} GPUs, and the limit is {links.MAX_GPUS}")
@@ -111,7 +129,7 @@ def _header(line: _Line) -> tuple[list[str], int, list[str]]:
         if label in seen:
             raise line.refused(f"the header names {label} twice")
         if position >= count and _GPU.fullmatch(label):
-            raise line.refused(f"{label} follows {shown(labels[count])}, but the GPUs come first")
+            raise line.refused(f"{label} follows {quoted(labels[count])}, but the GPUs come first")
         seen.add(label)
     return labels, count, columns
 
@@ -120,14 +138,14 @@ def _cells(row: _Line, labels: list[str], position: int) -> list[str]:
     label = labels[position]
     if row.words[0].upper() != label.upper():
         raise row.refused(
-            f"the row of {label} should be here, not {shown(row.words[0])}, so the matrix is cut off, wrapped or fused"
+            f"the row of {label} should be here, not {quoted(row.words[0])}, so the matrix is cut off, wrapped or fused"
         )
     cells = []
     for column, word in zip(labels, row.words[1:]):
         cell = links.link(word)
         if cell is None:
             hint = "cells are fused" if _FUSED_CELLS.match(word) else f"the links are {links.ALLOWED}"
-            raise row.refused(f"{label} has {shown(word)} under {column}: {hint}")
+            raise row.refused(f"{label} has {quoted(word)} under {column}: {hint}")
         if (cell == links.SELF) != (column == label):
             raise row.refused(f"{label} has {cell} under {column}, but X belongs on the diagonal and only there")
         cells.append(cell)
@@ -146,25 +164,32 @@ def _check_symmetry(rows: list[_Line], labels: list[str], cells: list[list[str]]
                 )
 
 
-def _affinities(row: _Line, width: int, columns: list[str]) -> dict[str, str | None]:
+def _affinities(row: _Line, width: int, columns: list[str], header: _Line) -> dict[str, str | None]:
     values = row.words[1 + width :]
     if len(values) > len(columns):
         raise row.refused(f"{row.words[0]} has more cells than the header has columns")
     for value in values:
         if value.upper() != "N/A" and not _is_number_list(value):
-            raise row.refused(f"{row.words[0]} has the affinity {shown(value)}, not a list such as 0-15,32-47 or N/A")
-    if 0 < len(values) < len(columns) and _first_is_blank(row, values):
+            raise row.refused(f"{row.words[0]} has the affinity {quoted(value)}, not a list such as 0-15,32-47 or N/A")
+    if 0 < len(values) < len(columns) and _first_is_blank(row, width, header):
         columns = columns[-len(values) :]
     return {column: None if value.upper() == "N/A" else value for column, value in zip(columns, values)}
 
 
-def _first_is_blank(row: _Line, values: list[str]) -> bool:
+def _first_is_blank(row: _Line, width: int, header: _Line) -> bool:
     """Whether a short row lacks its first values. A cpuset that excludes a GPU's CPUs leaves CPU Affinity blank."""
-    before = row.text.rsplit(None, len(values))[0]
-    after = row.text[len(before) :]
-    gap = after[: len(after) - len(after.lstrip())]
-    # Where tabs became spaces, a lone number is a NUMA node far more often than it is a GPU's only CPU.
-    return gap.count("\t") > 1 if "\t" in gap else values[0].isdigit()
+    link, value = list(re.finditer(r"\S+", row.text))[width : width + 2]
+    gap = row.text[link.end() : value.start()]
+    if "\t" in gap:
+        return gap.count("\t") > 1
+    label, column = list(re.finditer(r"\S+", header.text))[width - 1 : width + 1]
+    if abs(link.start() - label.start()) <= 1 and value.start() >= column.start():
+        return value.start() > column.start() + 1
+    if value[0].isdigit() or value[0].upper() == "N/A":  # No GPU has only one CPU.
+        return True
+    raise row.refused(
+        f"{row.words[0]} has a blank cell, and with the columns lost, {quoted(value[0])} could be CPUs or NUMA nodes"
+    )
 
 
 def _is_number_list(text: str) -> bool:

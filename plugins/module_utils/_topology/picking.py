@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._errors import Invalid
-from .._text import is_blank, shown, word
+from .._base.errors import Invalid
+from .._base.values import as_keyword, parse_choice, parse_whole_number
 from . import links
-from .inputs import whole_number
 from .search import heaviest_subset
 from .tree import WHOLE, Leaf, Node, Tree, ordering
 
 
 def pick(tree: Tree, count: Any, policy: Any = "link") -> list[int]:
     """The sorted indices of `count` free GPUs, or none if too few are free."""
-    name = "link" if is_blank(policy) else word(policy)
-    if name not in POLICIES:
-        hint = " For a share of a GPU, use place_requests." if name == "share" else ""
-        raise Invalid(f"The policy {shown(policy)} is unknown. Allowed: {', '.join(POLICIES)}.{hint}")
-    return [leaf.index for leaf in POLICIES[name](tree, whole_number(count, "The count of GPUs"))]
+    if as_keyword(policy) == "share":
+        raise Invalid(f"The policy is 'share'. Allowed: {', '.join(POLICIES)}. For a share, use place_requests.")
+    name = parse_choice(policy, "The policy", POLICIES, default="link")
+    return [leaf.index for leaf in POLICIES[name](tree, parse_whole_number(count, "The count of GPUs"))]
 
 
 def by_link(tree: Tree, count: int, memory_mib: int = 0) -> list[Leaf]:
@@ -67,6 +65,6 @@ def _best_linked(tree: Tree, free: list[Leaf], count: int) -> list[Leaf]:
 
     def weight(a: Leaf, b: Leaf) -> int:
         same_cpus = a.cpu_affinity is not None and a.cpu_affinity == b.cpu_affinity
-        return 0 if a is b else links.score(tree.link(a, b)) * scale + same_cpus
+        return 0 if a is b else links.score(tree.link(a, b)) * scale + (1 if same_cpus else 0)
 
     return [free[position] for position in heaviest_subset([[weight(a, b) for b in free] for a in free], count)]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Mapping, NamedTuple
 
-from .._errors import Invalid
-from .._text import check_keys, shown
+from .._base.errors import Invalid
+from .._base.values import check_keys, quoted
 from .inputs import amounts, items
 from .picking import by_fragment, by_link, by_share
 from .tree import WHOLE, Tree
@@ -21,7 +21,7 @@ def parse_requests(requests: Any) -> list[Request]:
     for position, item in enumerate(items(requests, "requests")):
         where = f"requests[{position}]"
         if not isinstance(item, Mapping):
-            raise Invalid(f"{where} is {shown(item)}, but must be a mapping such as {{cores: 50, memory_mib: 8192}}.")
+            raise Invalid(f"{where} is {quoted(item)}, but must be a mapping such as {{cores: 50, memory_mib: 8192}}.")
         check_keys(item, Request._fields, where)
         request = Request(*amounts(item, where))
         if request.cores > WHOLE and request.cores % WHOLE:

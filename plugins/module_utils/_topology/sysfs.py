@@ -7,6 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from .._base.sysfs import attribute, sys_dir
+
 _ADDRESS = r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
 
 
@@ -20,13 +22,13 @@ class Device(NamedTuple):
 def pci_device(bus_id: str) -> Device | None:
     """The device with NVML's bus id, whose domain has eight digits where the kernel's has four."""
     domain, _, rest = bus_id.lower().partition(":")
-    return _device(_root() / "bus/pci/devices" / f"{domain.lstrip('0'):0>4}:{rest}")
+    return _device(sys_dir() / "bus/pci/devices" / f"{domain.lstrip('0'):0>4}:{rest}")
 
 
 def rdma_nics() -> dict[str, Device]:
     """By name, in natural order. Virtual functions lie where their card does, and software devices lie nowhere."""
     try:
-        entries = list((_root() / "class/infiniband").iterdir())
+        entries = list((sys_dir() / "class/infiniband").iterdir())
     except OSError:
         return {}
     entries.sort(key=lambda entry: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(8), entry.name))
@@ -45,22 +47,11 @@ def link_between(a: Device, b: Device) -> str:
     return "PIX" if below <= 1 else "PXB"
 
 
-def _root() -> Path:
-    return Path(os.environ.get("GPUFLEET_SYS_DIR") or "/sys")
-
-
 def _device(link: Path) -> Device | None:
     place = Path(os.path.realpath(link))
     bridges = [part for part in place.parts if re.fullmatch(r"pci[0-9a-f]{4,8}:[0-9a-f]{2}", part)]
     if not bridges or not re.fullmatch(_ADDRESS, place.name) or not os.path.isdir(place):
         return None
-    numa_node = _text(place / "numa_node")
+    numa_node = attribute(place / "numa_node")
     path = tuple(part for part in place.parts if re.fullmatch(_ADDRESS, part))
-    return Device(bridges[0], path, None if numa_node == "-1" else numa_node, _text(place / "local_cpulist"))
-
-
-def _text(path: Path) -> str | None:
-    try:
-        return path.read_text().strip() or None
-    except OSError:
-        return None
+    return Device(bridges[0], path, None if numa_node == "-1" else numa_node, attribute(place / "local_cpulist"))

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterable, Mapping, Sequence
 
-from .._errors import Invalid
-from .._text import shown
+from .._base.errors import Invalid
+from .._base.values import quoted
 from . import links
 
 WHOLE = 100  # Virtual cores to a GPU.
@@ -83,16 +83,6 @@ class Leaf(Node):
         self.taken_cores += cores
         self.taken_mib += (self.memory_mib or 0) if cores == WHOLE else memory_mib
 
-    def mark_free(self, cores: int = WHOLE, memory_mib: int = 0) -> None:
-        """A whole GPU's worth of cores frees everything."""
-        if cores < WHOLE and (cores > self.taken_cores or memory_mib > self.taken_mib):
-            raise Invalid(
-                f"{self.name} cannot give back {cores} cores and {memory_mib} MiB: "
-                f"{self.taken_cores} cores and {self.taken_mib} MiB are taken."
-            )
-        self.taken_cores = max(0, self.taken_cores - cores)
-        self.taken_mib = self.taken_mib - memory_mib if self.taken_cores else 0
-
 
 def _index(leaf: Leaf) -> int:
     return leaf.index
@@ -114,7 +104,7 @@ def ordering(*names: str) -> Callable[[Node], list[Any]]:
     """An ascending sort key. The index comes last, so that no tie is left to chance."""
     for name in names:
         if name not in ORDERINGS:
-            raise Invalid(f"The ordering {shown(name)} is unknown. Allowed: {', '.join(ORDERINGS)}.")
+            raise Invalid(f"The ordering {quoted(name)} is unknown. Allowed: {', '.join(ORDERINGS)}.")
     return lambda node: [ORDERINGS[name](node) for name in (*names, "index")]
 
 
@@ -142,7 +132,7 @@ class Tree:
                 return leaf
         indices = ", ".join(str(leaf.index) for leaf in self.leaves) or "none"
         raise Invalid(
-            f"The topology has no GPU {shown(name)}. Its indices are: {indices}. "
+            f"The topology has no GPU {quoted(name)}. Its indices are: {indices}. "
             "A device file such as /dev/nvidia0 names a GPU only in a topology from NVML, which knows the minors."
         )
 

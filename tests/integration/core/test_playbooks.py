@@ -1,8 +1,9 @@
-"""configure and power_cap, on hosts that need no root."""
+"""configure, power_cap and power_budget, on hosts that need no root."""
 
 import pytest
 
 from support.ansible import NEWEST, OLDEST, run_playbook
+from support.power import limits, persistent
 from support.simulator import inventory
 
 POLICY = {"persistence_mode": True, "power_limit": 300}
@@ -48,7 +49,7 @@ def test_a_rollout_stops_when_its_budget_is_spent(make_host, tmp_path, with_unre
         "node5": "not_attempted",
     }
     assert [host.column("power_limit")[0] for host in hosts] == [300, 70, 300, 70, 500]
-    assert "Need a reboot: node1, node3" in run.output
+    assert "Need a reboot: node[1,3]" in run.output
     assert "Unreachable: gone" in run.output
     assert "outside 60-70 W" in run.stats["gpufleet_configure"]["node2"]["message"]
     assert not any(host.state_dir.exists() for host in hosts)
@@ -82,32 +83,76 @@ def test_hooks_run_around_a_repartition_and_can_call_it_off(make_host, tmp_path,
 
 
 def test_a_cap_takes_one_remote_task_and_lists_what_it_missed(make_host, tmp_path, with_unreachable):
-    hosts = [make_host("a100", "a100") for _ in range(2)]
-    for host in hosts:
-        with host.edit() as node:
-            for gpu in node.gpus:
-                gpu["persistence"] = True
+    hosts = [persistent(make_host("a100", "a100")) for _ in range(2)]
     hosts[1].fault("lost", gpu=0)
     fleet = with_unreachable(*hosts)
-    run = run_playbook(tmp_path, "gpufleet.nvidia.power_cap", "-e", "gpufleet_power_cap=70%", inventory=fleet, ok=False)
+    answers = "gpufleet_power_cap=-30% gpufleet_power_cap_for=2h"
+    run = run_playbook(tmp_path, "gpufleet.nvidia.power_cap", "-e", answers, inventory=fleet, ok=False)
     assert statuses(run, "power_cap_status") == {"gone": "unreachable", "node1": "ok", "node2": "partial"}
     assert [host.column("power_limit") for host in hosts] == [[350, 350], [500, 350]]
     assert "Capped 2 of 3 hosts: 450 W shed." in run.output
+    assert "Sum of the limits: 1500 W before, 1050 W after. Measured draw: " in run.output
     assert "Not capped on node2: GPU 0 is lost" in run.output
+    assert "On node[1-2]: The cap will not end by itself" in run.output
     assert [event["task"] for event in run.events if event["status"] == "unreachable"] == ["Set or lift the cap"]
     run = run_playbook(
         tmp_path, "gpufleet.nvidia.power_cap", "-e", "gpufleet_power_cap=off", "-l", "node*", inventory=fleet
     )
-    assert "Lifted the cap on 2 of 2 hosts: 450 W given back." in run.output
+    assert "Lifted the cap on 1 of 2 hosts: 450 W given back." in run.output
+    assert "Lift it again later, for a GPU of node2: GPU 0 is lost" in run.output
     assert hosts[0].column("power_limit") == [500, 500]
+
+
+def test_a_gpu_that_stays_above_the_cap_fails_the_run(make_host, tmp_path):
+    host = persistent(make_host("a100"))
+    host.fault("fail")
+    fleet = inventory(host, make_host("a100", "a100"))
+    run = run_playbook(tmp_path, "gpufleet.nvidia.power_cap", "-e", "gpufleet_power_cap=80", inventory=fleet, ok=False)
+    assert "Capped 0 of 2 hosts: 0 W shed." in run.output
+    assert "Not capped on node2: GPU 0-1: persistence mode is off" in run.output
+    assert {event["host"] for event in run.events if event["status"] == "failed"} == {"node1", "node2"}
+    assert "Did you mean a percentage, such as 80%?" in run.result("Summary")["msg"][3]
+
+
+def test_a_budget_raises_nothing_until_every_lowering_is_read_back(make_host, tmp_path, with_unreachable):
+    first, second = (persistent(make_host("h100", python=OLDEST.node_python)) for _ in range(2))
+    fleet = with_unreachable(first, second)
+    fleet.update(rack={"hosts": dict.fromkeys(fleet["gpu"]["hosts"])}, shelf={"hosts": {"node1": None}})
+
+    def share(budgets, *args, ok=False):
+        variables = {"gpufleet_power_budgets": budgets}
+        run = run_playbook(
+            tmp_path, "gpufleet.nvidia.power_budget", *args, inventory=fleet, variables=variables, stack=OLDEST, ok=ok
+        )
+        return run, limits(first) + limits(second)
+
+    run, watts = share({"rack": "1.6kW", "shelf": 300})
+    assert (watts, statuses(run, "power_budget")["gone"]) == ([300, 600], "unreachable")
+    assert "counts as the group's largest at its maximum limits, 700 W: gone." in run.output
+    second.fault("ignore")
+    run, watts = share("shelf: off")
+    assert watts == [300, 600]
+    assert statuses(run, "power_budget") == {"gone": "unreachable", "node1": "not_raised", "node2": "failed"}
+    assert "rack: the budget of 1600 W may be exceeded. Not lowered: node2." in run.output
+    second.clear_faults()
+    run, watts = share("shelf: off", "--limit", "node1,gone")
+    assert "Could not read gone: " in run.output
+    assert "covers 2 of the 3 hosts of the group rack" in run.output
+    del fleet["rack"]["hosts"]["gone"]
+    run, watts = share({"rack": "1kW", "shelf": False}, ok=True)
+    assert watts == [500, 500]
+    assert statuses(run, "power_budget") == {"gone": "unaffected", "node1": "changed", "node2": "changed"}
+    assert "rack: the budget is 1000 W. Sum of the limits: 900 W before, 1000 W after." in run.output
 
 
 def test_the_summary_of_check_mode_says_that_nothing_happened(make_host, tmp_path):
     host = make_host("a100")
     fleet = inventory(host, gpu_config_policy=POLICY, gpu_config_persist=False)
     run = run_playbook(tmp_path, "gpufleet.nvidia.configure", "--check", inventory=fleet)
-    first, second = run.result("Sum up")["lines"]
-    assert (first.startswith("Check mode: nothing was changed."), "Settings changed: 2." in second) == (True, True)
+    first, second, third = run.result("Summary")["msg"]
+    assert first.startswith("Check mode: nothing was changed.")
+    assert "Settings changed: 2." in second
+    assert third == "Would change persistence_mode, power_limit: node1"
     assert host.writes() == []
 
 
@@ -117,6 +162,7 @@ def test_the_summary_of_check_mode_says_that_nothing_happened(make_host, tmp_pat
         ("gpu", {"gpufleet_hosts": "node1"}, ["--limit", "node1"], "gpufleet_hosts is set in the inventory"),
         ("gpus", {}, [], "No host matches 'gpu'"),
         ("gpu", {}, ["-e", "gpufleet_power_cap=7000%"], "gpufleet_power_cap '7000%' is no power cap"),
+        ("gpu", {}, ["-e", "gpufleet_power_cap_for=2"], "gpufleet_power_cap_for '2' is not allowed"),
     ],
 )
 def test_a_bad_target_or_cap_stops_the_run_before_any_host(make_host, tmp_path, group, variables, args, message):

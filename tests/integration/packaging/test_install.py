@@ -9,12 +9,13 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from gpusim.machine import Machine
 from support import CACHE, ROOT, require
 from support.ansible import NEWEST, OLDEST, environment, run_playbook
 
-SHIPPED_FOLDERS = {"docs", "examples", "extensions", "meta", "playbooks", "plugins", "roles"}
-SHIPPED_FILES = {"CHANGELOG.md", "COPYING", "FILES.json", "MANIFEST.json", "README.md"}
-SHIPPED_FILES |= {"execution-environment.yml", "requirements.yml"}
+SHIPPED_FOLDERS = {"changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles"}
+SHIPPED_FILES = {"CHANGELOG.rst", "CONTRIBUTING.md", "COPYING", "FILES.json", "MANIFEST.json", "README.md"}
+SHIPPED_FILES |= {"execution-environment.yml"}
 SCRATCH = [
     ".cache/pytest/x",
     "dist/old.tar.gz",
@@ -77,10 +78,14 @@ def check_contents(names):
     assert [path for path in ours if unwanted & set(path.parts) or str(path) in SCRATCH] == []
 
 
-def test_the_tarball_holds_no_tests_links_or_scratch_files(tarball):
+def test_the_tarball_holds_no_tests_stray_links_or_scratch_files(tarball):
     with tarfile.open(tarball) as archive:
         check_contents(archive.getnames())
-        assert [member.name for member in archive if not (member.isfile() or member.isdir())] == []
+        links = {member.name: member.linkname for member in archive if not (member.isfile() or member.isdir())}
+    # The simulator compiles the very source of the diagnostics' kernels.
+    assert links == {
+        "roles/simulator/files/gpusim/cuda/kernels.c": "../../../../../plugins/module_utils/_diagnostics/kernels.c"
+    }
 
 
 def test_galaxy_importer_accepts_the_tarball_without_a_warning(tarball, tmp_path):
@@ -108,8 +113,21 @@ def test_the_demo_runs_from_an_install(source, stack, clone, tarball, tmp_path):
     collection = tmp_path / "installed/ansible_collections/gpufleet/nvidia"
     check_contents(path.relative_to(collection) for path in collection.rglob("*"))
 
+    # The tarball's run has the whole story, and the other shows that the rest needs no compiler.
+    compiler = {} if source == "tarball" else {"CC": "no-such-compiler"}
+    settings = {**installed, **compiler, "ANSIBLE_STDOUT_CALLBACK": "gpufleet.nvidia.summary"}
     variables = {"gpufleet_demo_dir": str(tmp_path)}
-    run = run_playbook(tmp_path, "gpufleet.nvidia.demo", variables=variables, stack=stack, env=installed)
-    assert run.tasks("changed")
-    (report,) = tmp_path.glob("gpufleet-demo-*/report.json")
-    assert json.loads(report.read_text())["hosts"]
+    run = run_playbook(tmp_path, "gpufleet.nvidia.demo", variables=variables, stack=stack, env=settings)
+
+    (scratch,) = tmp_path.glob("gpufleet-demo-*")
+    assert json.loads((scratch / "report.json").read_text())["totals"]["in_policy"] == 3
+    assert [gpu["power_limit"] for gpu in Machine(scratch / "hosts/train3/sim").snapshot()] == [600, 600]
+    assert "power_limit: 600  # 4 of 6 GPUs" in run.output
+    assert "TASK" not in run.output
+    assert len(run.output.splitlines()) < 80
+    if compiler:
+        assert "needs a C compiler" in run.output
+        again = run_playbook(tmp_path, *run.output.splitlines()[-1].split()[1:], stack=stack, env=settings)
+        assert "Configured 3 of 3 hosts. Settings changed: 0." in again.output
+    else:
+        assert run.stats["gpufleet_repair"]["train2"]["status"] == "repaired"

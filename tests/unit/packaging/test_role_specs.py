@@ -5,7 +5,7 @@ import yaml
 
 from support import ROOT
 
-ROLES = sorted(path for path in (ROOT / "roles").iterdir() if (path / "tasks").is_dir())
+ROLES = sorted(path for path in (ROOT / "roles").glob("[!_]*") if (path / "tasks").is_dir())
 
 
 def load(path):

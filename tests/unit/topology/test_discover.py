@@ -1,13 +1,13 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._gpu import discover
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.gpu import discover
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.worker import with_nvml
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.discover import discover_topology
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.inputs import load
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.matrix import parse
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._worker import with_nvml
 from support import shared_data
 
 TWO = "GPU0 GPU1 NIC0 CPU Affinity NUMA Affinity\nGPU0 X NV4 PIX 0-7 0\nGPU1 NV4 X SYS 8-15 1\nNIC0 PIX SYS X\n"
@@ -15,7 +15,7 @@ SWITCH = "pci0000:00/0000:00:01.0/0000:01:00.0"
 
 
 def topology(text=None):
-    return with_nvml(Driver(), lambda nvml: discover_topology(nvml, discover(nvml), text))
+    return with_nvml(NvmlOptions(), lambda nvml: discover_topology(nvml, discover(nvml), text))
 
 
 def blind(host):
@@ -59,7 +59,7 @@ def test_direct_nvlinks_read_as_on_a_published_dgx1(make_host):
 
 def test_links_that_are_down_or_off_under_mig_do_not_count(make_host):
     make_host("a100", "a100", "a100").activate().set(1, volatile_nvlinks_down=[0, 7])
-    apply({"gpus": [2], "mig": True}, Driver())
+    apply({"gpus": [2], "mig": True}, NvmlOptions())
     assert topology()["links"][0] == ["X", "NV10", "NODE"]
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.matrix import parse
 from support import shared_data
 from support.topology import SIX, matrix_text, pcie
@@ -47,6 +47,10 @@ FORMS = {
     "escape as caret": TEXT.replace("\x1b", "^["),
     "lower case": TEXT.lower().replace("nic", "NIC"),
     "old name": TEXT.replace("SYS", "SOC"),
+    "no rows of NICs": re.sub(r"(?m)^NIC.*\n", "", TEXT),
+    "markdown": "\n".join(f"| {line} |" for line in TEXT.replace("\t", " | ").splitlines()[:6]).replace(
+        "\n", "\n|---|:-:|\n", 1
+    ),
     "lines": TEXT.splitlines(),
 }
 
@@ -85,6 +89,19 @@ def test_pasted_forms_read_like_the_capture(form):
 def test_blank_and_unusual_affinities(tail, cpu, numa, save):
     gpus = parse(save(matrix_text(2, pcie, lambda index: tail)))["gpus"]
     assert gpus[1] == {"index": 1, "cpu_affinity": cpu, "numa_affinity": numa}
+
+
+GRACE = (
+    "        GPU0    GPU1    CPU Affinity    NUMA Affinity   GPU NUMA ID\n"
+    "GPU0     X      NV18    0-71    0,3-9           2\n"
+    "GPU1    NV18     X              1,11-17         10\n\nLegend:\n"
+)
+
+
+def test_a_list_of_numa_nodes_is_not_taken_for_cpus():
+    assert parse(GRACE)["gpus"][1] == {"index": 1, "cpu_affinity": None, "numa_affinity": "1,11-17"}
+    with pytest.raises(Invalid, match="'1,11-17' could be CPUs or NUMA nodes"):
+        parse(re.sub(" +", " ", GRACE))
 
 
 def test_one_gpu_with_a_lower_case_diagonal_and_no_affinity():

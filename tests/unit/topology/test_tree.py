@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.graph import render
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.inputs import load
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._topology.matrix import parse
@@ -21,12 +21,10 @@ def in_order(tree, *names):
 
 @pytest.mark.parametrize("text", [SIX, "GPU0\nGPU0 x", matrix_text(40, pcie)], ids=["six", "one", "forty"])
 @pytest.mark.parametrize("cores", [50, 100])
-def test_any_share_makes_a_gpu_unavailable_until_it_is_freed(text, cores):
+def test_any_share_makes_a_gpu_unavailable(text, cores):
     tree = tree_of(text)
     tree.query(0).mark_occupied(cores)
     assert tree.root.available == len(tree.leaves) - 1
-    tree.query(0).mark_free(cores)
-    assert tree.root.available == len(tree.leaves)
 
 
 def test_shares_add_up_and_overbooking_changes_nothing():
@@ -36,12 +34,8 @@ def test_shares_add_up_and_overbooking_changes_nothing():
         with pytest.raises(Invalid, match=r"GPU0 would be overbooked .* 30 cores and 512 MiB left"):
             gpu.mark_occupied(cores, memory)
     gpu.mark_occupied(30, 256)
-    gpu.mark_free(70, 512)
-    assert (gpu.free_cores, gpu.free_memory_mib, gpu.available) == (70, 768, 0)
-    with pytest.raises(Invalid, match="cannot give back 31 cores"):
-        gpu.mark_free(31)
-    gpu.mark_free()
-    assert (gpu.free_cores, gpu.free_memory_mib, gpu.available) == (100, 1024, 1)
+    assert gpu.free_cores == 0
+    assert gpu.free_memory_mib == 256
 
 
 def test_a_whole_gpu_takes_all_its_memory():

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 
-from ..._errors import Invalid
-from ..._history import control, settings
-from ..._history.recorder import record_forever
-from ..._history.times import DAY, duration, span
+from ..._base.durations import DAY, duration, span
+from ..._base.errors import Invalid
+from ..._monitor import control, settings
+from ..._monitor.recorder import record_forever
 from .. import common
+from ..exit_codes import FINE
 
 _SETTINGS = {
     "directory": ("FOLDER", "where the daily files go"),
@@ -49,4 +50,4 @@ def run(args: argparse.Namespace) -> int:
         print(f"{state}: the recorder stays off the GPUs {limit}until `gpufleet record --resume` or a reboot.")
     else:
         record_forever(settings.parse(given, "--", settings.load()), lambda: common.driver(args))
-    return 0
+    return FINE

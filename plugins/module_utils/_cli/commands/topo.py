@@ -6,19 +6,21 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
-from ..._errors import GpuFleetError, Invalid
-from ..._files import read_bytes
-from ..._gpu import discover
-from ..._nvml import DriverError, Nvml
+from ..._base.errors import GpuFleetError, Invalid
+from ..._base.files import read_bytes
+from ..._base.values import parse_whole_number
+from ..._nvml.gpu import discover
+from ..._nvml.session import DriverError, Nvml
+from ..._nvml.worker import with_nvml
 from ..._topology.discover import discover_topology
 from ..._topology.graph import render
-from ..._topology.inputs import items, load, whole_number
+from ..._topology.inputs import items, load
+from ..._topology.links import Topology
 from ..._topology.matrix import MAX_CHARACTERS, parse
 from ..._topology.picking import POLICIES, pick
-from ..._worker import with_nvml
 from .. import common
+from ..exit_codes import FINE, WARNING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    count = None if args.pick is None else whole_number(args.pick, "--pick", least=1)
+    count = None if args.pick is None else parse_whole_number(args.pick, "--pick", least=1)
     if args.policy and count is None:
         raise Invalid("--policy says how to pick, so it needs --pick N.")
     topology = _topology(args)
@@ -40,25 +42,25 @@ def run(args: argparse.Namespace) -> int:
     tree = load(topology, [*items(args.occupied, "--occupied"), *busy])
     if count is None:
         print(json.dumps(topology, indent=2) if args.json else render(tree))
-        return 0
+        return FINE
     picked = pick(tree, count, args.policy)
     if picked or args.json:
         print(json.dumps(picked) if args.json else ",".join(map(str, picked)))
     if not picked:
         print(f"Cannot pick {count}: {tree.root.available} of {len(tree.leaves)} GPUs are free.", file=sys.stderr)
-    return 0 if picked else 1
+    return FINE if picked else WARNING
 
 
-def _topology(args: argparse.Namespace) -> dict[str, Any]:
+def _topology(args: argparse.Namespace) -> Topology:
     text = _read(Path(args.text)) if args.text else None
     given = None if text is None else parse(text)
 
-    def survey(nvml: Nvml) -> tuple[dict[str, Any] | None, list[str], int]:
+    def read_links(nvml: Nvml) -> tuple[Topology | None, list[str], int]:
         gpus = discover(nvml)
         return discover_topology(nvml, gpus, text), [f"{g.label} {g.error}" for g in gpus if g.error], len(gpus)
 
     try:
-        topology, lost, total = with_nvml(common.driver(args), survey)
+        topology, lost, total = with_nvml(common.driver(args), read_links, isolate=True)
     except DriverError as error:
         if given is None:
             raise

@@ -6,15 +6,16 @@ import argparse
 import contextlib
 import itertools
 
-from ..._errors import Invalid
-from ..._history import formats
-from ..._history.records import GROUPS, choose_metrics
-from ..._history.times import duration
-from ..._history.watching import live
-from ..._nvml import Nvml
-from ..._select import parse_selector
-from ..._worker import with_nvml
+from ..._base.durations import duration
+from ..._base.errors import Invalid
+from ..._monitor import formats
+from ..._monitor.records import GROUPS, choose_metrics
+from ..._monitor.watching import live
+from ..._nvml.selector import parse_selector
+from ..._nvml.session import Nvml
+from ..._nvml.worker import with_nvml
 from .. import common
+from ..exit_codes import FINE
 
 _PRINTERS = {"table": formats.table, "csv": formats.comma_separated, "json": formats.json_lines}
 _KINDS = ("sample", "xid", "ecc", "note")
@@ -42,5 +43,5 @@ def run(args: argparse.Namespace) -> int:
             _PRINTERS[args.format](out, itertools.chain([first], records), _KINDS, metrics)
 
     with formats.standard_output(by_line=True) as out, contextlib.suppress(KeyboardInterrupt):
-        with_nvml(common.driver(args), job)
-    return 0
+        with_nvml(common.driver(args), job, isolate=True)
+    return FINE
