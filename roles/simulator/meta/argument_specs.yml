@@ -16,12 +16,12 @@ argument_specs:
         description: The board of each GPU, up to 32. Another list or driver gives new GPUs with default settings.
         type: list
         elements: str
-        choices: [k80, v100, t4, a100-40gb, a100, h100, l40s, b200, rtx3090]
+        choices: [k80, v100, t4, a100-40gb, a100, h100, h200, l40s, b200, gb200, rtx3090]
         default: [a100, a100]
       simulator_driver:
         description:
           - The driver branch. V(470) lacks newer calls.
-          - V(590) calls application clocks deprecated, V(595) ignores them, and V(610) calls them unsupported.
+          - V(590) and later call application clocks deprecated.
         type: str
         choices: ["470", "535", "575", "580", "590", "595", "610"]
         default: "575"

@@ -5,7 +5,7 @@
     removes: /usr/bin/gpusim
 
 - name: Remove the unit
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files:
       - path: "{{ _simulator_unit }}"
     units:

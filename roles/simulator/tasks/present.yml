@@ -19,7 +19,7 @@
   when: not _simulator_found.stdout
 
 - name: Copy the simulator
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files: "{{ _simulator_files + [{'path': _simulator_unit, 'content': _simulator_unit_text}] }}"
     units:
       - {name: gpusim.service, enabled: true}

@@ -2,7 +2,7 @@
 _simulator_home: /opt/gpusim
 _simulator_unit: /etc/systemd/system/gpusim.service
 _simulator_python: "{{ ansible_python_interpreter if ansible_python_interpreter | default('') is abs else 'python3' }}"
-_simulator_folders: [gpusim, gpusim/library, gpusim/smi]
+_simulator_folders: [gpusim, gpusim/capture, gpusim/cuda, gpusim/library, gpusim/smi]
 _simulator_sources: >-
   {{ query('ansible.builtin.fileglob', *(_simulator_folders | map('regex_replace', '(.+)', role_path ~ '/files/\1/*.*'))) }}
 _simulator_paths: "{{ _simulator_sources | map('replace', role_path ~ '/files', _simulator_home) }}"

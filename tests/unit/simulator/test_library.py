@@ -14,23 +14,7 @@ from gpusim.boards import BOARDS
 from gpusim.errors import SimulatorError
 from gpusim.local import LocalHost
 from support import shared_data
-
-
-@pytest.fixture
-def start(make_host):
-    def started(*boards, **options):
-        host = make_host(*boards, **options).activate()
-        nvml.nvmlInit()
-        return host, nvml.nvmlDeviceGetHandleByIndex(0)
-
-    yield started
-    nvml.nvmlShutdown()
-
-
-def status(function, *args):
-    with pytest.raises(nvml.NVMLError) as caught:
-        function(*args)
-    return caught.value.value
+from support.captures import status
 
 
 @pytest.mark.parametrize(("driver", "compiled"), [("470", True), ("610", True), ("575", False)])
@@ -45,7 +29,8 @@ def test_gpustat_sees_boards_and_jobs(make_host, driver, compiled):
 
 def test_boards_agree_with_the_collected_figures():
     figures = {board["name"]: board for board in json.loads(shared_data("boards.json").read_text())["boards"].values()}
-    for board in BOARDS.values():
+    for key in BOARDS.keys() - {"gb200", "h200"}:  # For those two, there are only captures.
+        board = BOARDS[key]
         wanted = figures[board.name]
         assert board.watts == tuple(wanted["power_w"][key] for key in ("min", "default", "max"))
         assert board.memory_mib == wanted["memory_mib"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ctypes
 
-from gpusim.errors import INSUFFICIENT_SIZE, INVALID_ARGUMENT, Status
+from gpusim.errors import ARGUMENT_VERSION_MISMATCH, INSUFFICIENT_SIZE, INVALID_ARGUMENT, Status
 from gpusim.model import Gpu, Node
 
 TYPE_CHECKING = False
@@ -22,30 +22,38 @@ GPU, MIG_DEVICE, GPU_INSTANCE, COMPUTE_INSTANCE = 1, 2, 3, 4
 
 
 class Call:
-    def __init__(self, function: Function, writes: bool, root: bool, since: int, cached: bool) -> None:
+    def __init__(
+        self, function: Function, writes: bool, root: bool, since: int, cached: bool, deprecated: bool
+    ) -> None:
         self.function = function
         self.kinds = [kind for name, kind in function.__annotations__.items() if name != "return"]
         self.writes = writes
         self.root = root
         self.since = since
         self.cached = cached
+        self.deprecated = deprecated
 
 
 CALLS: dict[str, Call] = {}
 
 
 def api(
-    *aliases: str, writes: bool = False, root: bool = False, since: int = 0, cached: bool = False
+    *aliases: str,
+    writes: bool = False,
+    root: bool = False,
+    since: int = 0,
+    cached: bool = False,
+    deprecated: bool = False,
 ) -> Callable[[Function], Function]:
     """Exports a function, also under `aliases`.
 
     Only one that `writes` may change the state. `since` is the first driver branch that has it. A `cached` one is
-    answered even for a GPU that has dropped off the bus.
+    answered even for a GPU that has dropped off the bus. `deprecated` is what nvml.h 13 says of it.
     """
 
     def register(function: Function) -> Function:
         for name in (function.__name__, *aliases):
-            CALLS[name] = Call(function, writes, root, since, cached)
+            CALLS[name] = Call(function, writes, root, since, cached, deprecated)
         return function
 
     return register
@@ -53,6 +61,13 @@ def api(
 
 def structure(**fields: Any) -> Any:
     return type("Structure", (ctypes.Structure,), {"_fields_": list(fields.items())})
+
+
+def one_of(number: int, choices: Sequence[Any]) -> Any:
+    """What an enum's value stands for."""
+    if number >= len(choices):
+        raise Status(INVALID_ARGUMENT)
+    return choices[number]
 
 
 class Pointer:
@@ -64,6 +79,13 @@ class Pointer:
         if not self.address:
             raise Status(INVALID_ARGUMENT)
         return kind.from_address(self.address)
+
+    def layout(self, layouts: dict[int, Any]) -> Any:
+        """Which version of a structure lies there. Its first word holds its version and its size."""
+        word = self.to(ctypes.c_uint).value
+        if word >> 24 not in layouts or ctypes.sizeof(layouts[word >> 24]) != word & 0xFF_FFFF:
+            raise Status(ARGUMENT_VERSION_MISMATCH)
+        return layouts[word >> 24]
 
     def put(self, value: int, kind: Any = ctypes.c_uint) -> None:
         self.to(kind).value = value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import sys
 
+from gpusim import cuda
 from gpusim.abi import CALLS
 from gpusim.errors import TEXTS, UNKNOWN
 from gpusim.session import Session
@@ -66,6 +67,8 @@ def replace_loader() -> None:
     real = ctypes.CDLL.__new__
 
     def new(cls: Any, name: Any = None, *args: Any, **options: Any) -> Any:
+        if str(name).endswith(cuda.SONAME):  # Or it would be the machine's real one.
+            raise OSError("the simulator needs a C compiler for it")
         return InProcessLibrary() if str(name).endswith(SONAME) else real(cls)
 
     setattr(ctypes.CDLL, "__new__", new)  # noqa: B010

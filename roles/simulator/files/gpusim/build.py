@@ -1,4 +1,4 @@
-"""Compiles libnvidia-ml.so.1, and writes the commands that go with it."""
+"""Compiles libnvidia-ml.so.1 and libcuda.so.1, and writes the commands that go with them."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from gpusim import cuda
 from gpusim.abi import CALLS
 from gpusim.bridge import SONAME
+from gpusim.cuda import build as cuda_build
 from gpusim.errors import TEXTS, SimulatorError
 from gpusim.library import load_all
 
@@ -31,16 +33,25 @@ def bootstrap(then: str) -> str:
     )
 
 
+def _stubs(module: str) -> str:
+    """stubs.c, connected to that module of the package."""
+    python = bootstrap(f"{module}; gpusim.{module}.connect(address)")
+    code = f"exec({python!r}, ".replace("%", "%%") + "{'address': %llu})"
+    escaped = "".join(f"\\{byte:03o}" for byte in code.encode())
+    return f'#define BOOTSTRAP "{escaped}"\n{(PACKAGE / "stubs.c").read_text()}'
+
+
+def cuda_source() -> str:
+    return _stubs("cuda.session") + cuda_build.source()
+
+
 def source(driver: str) -> str:
     """An older driver's library lacks the newer symbols."""
     load_all()
-    code = f"exec({bootstrap('bridge; gpusim.bridge.connect(address)')!r}, ".replace("%", "%%") + "{'address': %llu})"
-    escaped = "".join(f"\\{byte:03o}" for byte in code.encode())
     texts = "".join(f'code == {number} ? "{text}" : ' for number, text in TEXTS.items())
     return "\n".join(
         [
-            f'#define BOOTSTRAP "{escaped}"',
-            (PACKAGE / "stubs.c").read_text(),
+            _stubs("bridge"),
             f'const char *nvmlErrorString(int code) {{ return {texts}"Unknown Error"; }}',
             *(
                 f'STUB("{call.function.__module__}", {name})'
@@ -52,18 +63,23 @@ def source(driver: str) -> str:
 
 
 def build_library(folder: Path, driver: str) -> Path:
+    _compile(folder, cuda.SONAME, cuda_source(), *cuda_build.FLAGS)
+    return _compile(folder, SONAME, source(driver))
+
+
+def _compile(folder: Path, soname: str, code: str, *flags: str) -> Path:
     program = compiler()
     if program is None:
         raise SimulatorError("The library needs a C compiler, and there is no cc. Install gcc.")
     folder.mkdir(parents=True, exist_ok=True)
     staged = folder / f".staged.{os.getpid()}"
-    command = [program, "-shared", "-fPIC", f"-Wl,-soname,{SONAME}", "-o", str(staged), "-x", "c", "-", "-ldl"]
-    done = subprocess.run(command, input=source(driver), text=True, capture_output=True, check=False)
+    command = [program, "-shared", "-fPIC", f"-Wl,-soname,{soname}", "-o", str(staged), "-x", "c", "-", "-ldl"]
+    done = subprocess.run([*command, *flags], input=code, text=True, capture_output=True, check=False)
     if done.returncode:
         raise SimulatorError(f"{program} cannot build the library: {done.stderr.strip()[-500:]}")
     staged.chmod(0o755)
-    staged.replace(folder / SONAME)
-    return folder / SONAME
+    staged.replace(folder / soname)
+    return folder / soname
 
 
 def commands(python: str) -> dict[str, str]:

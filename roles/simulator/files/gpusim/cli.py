@@ -16,6 +16,7 @@ from gpusim.boards import BOARDS, DEFAULT_DRIVER, DRIVERS
 from gpusim.errors import SimulatorError
 from gpusim.local import make_fleet
 from gpusim.machine import FAULTS, SYSTEM_DIRECTORY, Machine
+from gpusim.model import CURES
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -28,19 +29,27 @@ def _parser() -> argparse.ArgumentParser:
         create.add_argument("--driver", default=DEFAULT_DRIVER, help=", ".join(DRIVERS))
     fleet = add("fleet", help="make hosts for Ansible's local connection in a folder, and print their inventory")
     fleet.add_argument("folder", type=Path)
-    fleet.add_argument("hosts", nargs="+", metavar="NAME=BOARD,BOARD")
+    fleet.add_argument(
+        "hosts", nargs="+", metavar="NAME=BOARD,BOARD", help="or NAME=@FILE, saved from nvidia-smi -q -x"
+    )
     fleet.add_argument("--driver", default=DEFAULT_DRIVER, help=", ".join(DRIVERS))
     add("uninstall", help="undo install")
     add("show", help="print each GPU's settings as JSON")
     add("writes", help="print every attempted write as JSON")
     add("reload", help="reload the driver")
-    add("reboot", help="power-cycle the GPUs").add_argument("--device-files", action="store_true", help="and fill /dev")
+    reboot = add("reboot", help="restart the GPUs, as a boot does")
+    reboot.add_argument("--device-files", action="store_true", help="and fill /dev")
+    reboot.add_argument("--power-cycle", action="store_true", help="with the power off in between")
+    swap = add("swap", help="put a new card into a GPU's slot, with the power off")
+    swap.add_argument("gpu", type=int)
+    swap.add_argument("board", nargs="?", help="default: the same model")
     kinds = "\n".join(f"  {kind:14} {text}" for kind, text in {**FAULTS, "clear": "end all faults"}.items())
     fault = add("fault", help="inject a fault", epilog=kinds, formatter_class=argparse.RawDescriptionHelpFormatter)
     fault.add_argument("kind")
     fault.add_argument("--gpu", type=int, help="only this GPU")
     fault.add_argument("--call", help="part of the name of the NVML calls to strike (default: every write)")
-    fault.add_argument("--code", type=int, help="the NVML error of fail or lost")
+    fault.add_argument("--code", type=int, help="the NVML error of fail or lost, or the XID")
+    fault.add_argument("--cured-by", choices=CURES, help="the lightest remedy that ends it (default: none does)")
     fault.add_argument("--skip", type=int, default=0, help="let this many calls pass first")
     fault.add_argument("--times", type=int, help="strike only this often")
     readings = add("set", help="set sensors and counters, such as temperature=91")
@@ -67,12 +76,29 @@ def _fault(machine: Machine, args: argparse.Namespace) -> None:
     if args.kind == "clear":
         machine.clear_faults()
     else:
-        machine.fault(args.kind, args.gpu, args.call, code=args.code, skip=args.skip, times=args.times)
+        options = {name: getattr(args, name) for name in ("code", "skip", "times", "cured_by")}
+        machine.fault(args.kind, args.gpu, args.call, **options)
 
 
 def _fleet(args: argparse.Namespace) -> None:
-    hosts = {name: boards.split(",") for name, _, boards in (host.partition("=") for host in args.hosts)}
-    print(json.dumps(make_fleet(args.folder.absolute(), hosts, args.driver)))
+    hosts = {
+        name: [boards] if boards.startswith("@") else boards.split(",")
+        for name, _, boards in (host.partition("=") for host in args.hosts)
+    }
+    inventory = make_fleet(args.folder.absolute(), hosts, args.driver)
+    for name, variables in inventory["gpu"]["hosts"].items():
+        _print_notes(name, variables.get("simulator_notes", []))
+    print(json.dumps(inventory))
+
+
+def _create(machine: Machine, args: argparse.Namespace) -> None:
+    machine.create(args.boards, args.driver, socket.gethostname())
+    _print_notes("gpusim", machine.read().state.get("notes", []))
+
+
+def _print_notes(name: str, notes: list[str]) -> None:
+    for note in notes:
+        print(f"{name}: {note}", file=sys.stderr)
 
 
 def _job(machine: Machine, args: argparse.Namespace) -> None:
@@ -82,7 +108,7 @@ def _job(machine: Machine, args: argparse.Namespace) -> None:
 
 
 def _reboot(machine: Machine, args: argparse.Namespace) -> None:
-    machine.reboot()
+    machine.reboot(args.power_cycle)
     if args.device_files:
         system.make_device_files(machine)
 
@@ -91,7 +117,7 @@ def main(argv: list[str]) -> int:
     args = _parser().parse_args(argv)
     machine = Machine(args.dir)
     actions = {
-        "create": lambda: machine.create(args.boards, args.driver, socket.gethostname()),
+        "create": lambda: _create(machine, args),
         "install": lambda: print("changed" if system.install(args.boards, args.driver) else "ok"),
         "fleet": lambda: _fleet(args),
         "uninstall": system.uninstall,
@@ -99,6 +125,7 @@ def main(argv: list[str]) -> int:
         "writes": lambda: print(json.dumps(machine.writes())),
         "reload": machine.reload,
         "reboot": lambda: _reboot(machine, args),
+        "swap": lambda: machine.swap(args.gpu, args.board),
         "fault": lambda: _fault(machine, args),
         "set": lambda: machine.set(args.gpu, **dict(map(_reading, args.readings))),
         "job": lambda: _job(machine, args),

@@ -12,10 +12,13 @@ DRIVER_NOT_LOADED = 9
 TIMEOUT = 10
 LIBRARY_NOT_FOUND = 12
 FUNCTION_NOT_FOUND = 13
+CORRUPTED_INFOROM = 14
 GPU_IS_LOST = 15
+RESET_REQUIRED = 16
 VERSION_MISMATCH = 18
 IN_USE = 19
 INSUFFICIENT_RESOURCES = 23
+ARGUMENT_VERSION_MISMATCH = 25
 DEPRECATED = 26
 UNKNOWN = 999
 
@@ -30,10 +33,13 @@ TEXTS = {
     DRIVER_NOT_LOADED: "Driver Not Loaded",
     TIMEOUT: "Timeout",
     FUNCTION_NOT_FOUND: "Function Not Found",
+    CORRUPTED_INFOROM: "Corrupted infoROM",
     GPU_IS_LOST: "GPU is lost",
+    RESET_REQUIRED: "GPU requires reset",
     VERSION_MISMATCH: "Driver/library version mismatch",
     IN_USE: "In use by another client",
     INSUFFICIENT_RESOURCES: "Insufficient Resources",
+    ARGUMENT_VERSION_MISMATCH: "Argument version mismatch",
     DEPRECATED: "Deprecated",
 }
 

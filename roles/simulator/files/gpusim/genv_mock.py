@@ -7,6 +7,7 @@ import os
 import sys
 import time
 
+from gpusim.boards import DEFAULT_DRIVER
 from gpusim.errors import SimulatorError
 from gpusim.machine import SYSTEM_DIRECTORY, Machine
 from gpusim.model import MAX_GPUS, Node, new_state, process_start
@@ -128,7 +129,7 @@ def _resize(state: dict[str, Any], count: int) -> None:
     gpus = state["gpus"]
     if count > len(gpus):
         board, seed = (gpus[-1]["board"], gpus[-1]["uuid"]) if gpus else ("rtx3090", "")
-        fresh = new_state([board] * count, state["driver"], seed, False)["gpus"]
+        fresh = new_state([board] * count, DEFAULT_DRIVER, seed, False)["gpus"]
         gpus += [{**fresh[index], "minor": index} for index in range(len(gpus), count)]
     del gpus[count:]
 

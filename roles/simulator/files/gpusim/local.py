@@ -11,18 +11,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from gpusim import cuda
 from gpusim.bridge import MARKER, SONAME
 from gpusim.build import bootstrap, build_library, commands, compiler, write_script
 from gpusim.errors import SimulatorError
-from gpusim.machine import Machine
-from gpusim.model import MAX_GPUS, new_state
+from gpusim.machine import Machine, first_state
+
+_BUG_REPORT = """#!/bin/sh
+while [ $# -gt 0 ]; do [ "$1" = --output-file ] && file=$2; shift; done
+nvidia-smi | gzip >"${file:-nvidia-bug-report.log}.gz"
+"""
 
 
 def prepare_loader(folder: Path, driver: str, compiled: bool | None = None) -> dict[str, str]:
     """The environment under which Python gets the simulator for libnvidia-ml.so.1. Hosts may share the folder."""
     if compiled is not False:
         try:
-            if not (folder / SONAME).exists():
+            if not all((folder / name).exists() for name in (SONAME, cuda.SONAME)):
                 build_library(folder, driver)
             return {"LD_LIBRARY_PATH": str(folder)}
         except SimulatorError:
@@ -38,6 +43,7 @@ class LocalHost(Machine):
 
     def __init__(self, folder: Path, interpreter: str, loader: dict[str, str]) -> None:
         super().__init__(str(folder / "sim"))
+        self.kernel_log = str(folder / "kmsg")
         self.name = folder.name
         self.folder = folder
         self.state_dir = folder / "state"
@@ -58,6 +64,11 @@ class LocalHost(Machine):
         for name, text in commands(self.python).items():
             write_script(folder / "bin" / name, text)
 
+    def hide_services(self) -> None:
+        """Keeps a repair of this host from stopping this machine's services, or reporting on its real GPUs."""
+        write_script(self.folder / "bin/systemctl", "#!/bin/sh\necho inactive\nexit 3\n")
+        write_script(self.folder / "bin/nvidia-bug-report.sh", _BUG_REPORT)
+
     @property
     def vars(self) -> dict[str, Any]:
         return {
@@ -67,9 +78,16 @@ class LocalHost(Machine):
             "ansible_remote_tmp": str(self.folder / "tmp"),
         }
 
+    @property
+    def has_cuda(self) -> bool:
+        """Only the compiled simulator has a libcuda. The other keeps its hosts from loading any."""
+        return "LD_LIBRARY_PATH" in self.env
+
     def make_sure(self) -> None:
         """Raises unless the host's Python gets the simulator. Otherwise it would get this machine's real driver."""
         probe = f"import ctypes; getattr(ctypes.CDLL({SONAME!r}), {MARKER!r})"
+        if self.has_cuda:
+            probe += f"; getattr(ctypes.CDLL({cuda.SONAME!r}), {cuda.MARKER!r})"
         done = subprocess.run([self.python, "-c", probe], capture_output=True, text=True, check=False)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
@@ -81,17 +99,22 @@ def make_fleet(folder: Path, hosts: dict[str, list[str]], driver: str) -> dict[s
     for name in hosts:
         if not re.fullmatch(r"\w[\w.-]*", name):
             raise SimulatorError(f"{name!r} is no host name. Allowed: letters, digits, dots and dashes.")
-    new_state([board for boards in hosts.values() for board in boards][:MAX_GPUS], driver, "", True)
+    states = {name: first_state(boards, driver, name, anyone_is_root=True) for name, boards in hosts.items()}
     if re.search(r"[\s:;]", str(folder)):
         raise SimulatorError(f"The folder {folder} has a space, colon or semicolon, which the loader's path cannot.")
-    loader = prepare_loader(folder / f"driver-{driver}", driver)
     variables = {}
-    for name, boards in hosts.items():
+    for name, state in states.items():
+        loader = prepare_loader(folder / f"driver-{state['driver']}", state["driver"])
         host = LocalHost(folder / "hosts" / name, sys.executable, loader)
-        host.create(boards, driver, name, anyone_is_root=True)
+        host.start_with(state)
         host.make_sure()
+        host.hide_services()
+        (host.folder / "kmsg").touch()
         uuids = [gpu["uuid"] for gpu in host.snapshot()]
         variables[name] = {**host.vars, "gpu_config_persist": False, "simulator_uuids": uuids}
+        variables[name]["simulator_cuda"] = host.has_cuda
+        if "notes" in state:
+            variables[name]["simulator_notes"] = state["notes"]
     inventory = {"gpu": {"hosts": variables}}
     (folder / "inventory.json").write_text(json.dumps(inventory, indent=2))
     return inventory

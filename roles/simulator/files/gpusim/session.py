@@ -25,6 +25,13 @@ _START_FAULTS = {
 }
 
 
+def _refuse(name: str, call: Call, node: Node, gpu: Gpu | None) -> None:
+    if call.deprecated and node.fault("deprecated", gpu):
+        raise Status(errors.DEPRECATED)
+    if gpu:
+        gpu.answer(name[len("nvmlDevice") :])
+
+
 class Session:
     """`memory` is for calls that keep something per process, such as event sets."""
 
@@ -34,6 +41,7 @@ class Session:
         self._starts = 0
         self._loads = 0
         self._holds: dict[int, int] = {}
+        self._device_files: list[int] = []
 
     def start(self, node: Node) -> None:
         for kind, code in _START_FAULTS.items():
@@ -53,6 +61,8 @@ class Session:
         self.memory.clear()
         while self._holds:
             os.close(self._holds.popitem()[1])
+        while self._device_files:
+            os.close(self._device_files.pop())
 
     def attach(self, gpu: Gpu) -> None:
         """Becomes a client of the GPU. A lock does the counting, so a killed client leaves like any other."""
@@ -63,6 +73,8 @@ class Session:
                 pass
         self._holds[gpu.index] = os.open(self.machine.path(f"clients.{gpu.index}"), os.O_RDONLY)
         fcntl.flock(self._holds[gpu.index], fcntl.LOCK_SH)
+        with contextlib.suppress(FileNotFoundError):  # A machine that release 1.0.0 made has none.
+            self._device_files.append(os.open(self.machine.device_file(gpu["minor"]), os.O_RDONLY))
 
     def others_hold(self, gpu: Gpu) -> bool:
         fcntl.flock(self._holds[gpu.index], fcntl.LOCK_UN)
@@ -104,6 +116,7 @@ class Session:
             self.machine.log_write(name, index)
         if self._struck(name, call, node, index):
             return
+        _refuse(name, call, node, gpu)
         if call.root:
             node.need_root()
         if call.writes:

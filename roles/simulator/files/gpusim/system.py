@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 from gpusim.bridge import SONAME
-from gpusim.build import PACKAGE, build_library, commands, source, write_script
+from gpusim.build import PACKAGE, build_library, commands, cuda_source, source, write_script
 from gpusim.errors import SimulatorError
 from gpusim.machine import SYSTEM_DIRECTORY, Machine
 from gpusim.model import new_state
@@ -39,7 +39,7 @@ def install(boards: list[str], driver: str) -> bool:
     new_state(boards, driver, "", False)
     os.umask(0o022)
     machine = Machine(SYSTEM_DIRECTORY)
-    stamp = LIBRARY_FOLDER / hashlib.sha256(source(driver).encode()).hexdigest()
+    stamp = LIBRARY_FOLDER / hashlib.sha256((source(driver) + cuda_source()).encode()).hexdigest()
     changed = not stamp.exists()
     if changed:
         shutil.rmtree(LIBRARY_FOLDER, ignore_errors=True)

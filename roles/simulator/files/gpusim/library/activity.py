@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ctypes import c_int, c_uint, c_ulonglong
+from ctypes import c_uint, c_ulonglong
 
 from gpusim.abi import GPU, MIG_DEVICE, Handle, Pointer, api, structure
-from gpusim.errors import INVALID_ARGUMENT, NOT_FOUND, NOT_SUPPORTED, Status
+from gpusim.errors import NOT_FOUND, NOT_SUPPORTED, Status
 from gpusim.model import Gpu
 
 TYPE_CHECKING = False
@@ -16,7 +16,6 @@ _NO_INSTANCE = 0xFFFF_FFFF
 _Memory = structure(total=c_ulonglong, free=c_ulonglong, used=c_ulonglong)
 _Memory2 = structure(version=c_uint, total=c_ulonglong, reserved=c_ulonglong, free=c_ulonglong, used=c_ulonglong)
 _Process = structure(pid=c_uint, memory=c_ulonglong, instance=c_uint, compute=c_uint)
-_Temperature = structure(version=c_uint, sensor=c_uint, degrees=c_int)
 _Utilization = structure(gpu=c_uint, memory=c_uint)
 
 
@@ -24,12 +23,11 @@ def utilization(gpu: Gpu) -> int:
     return gpu.reading("utilization", 97 if gpu.jobs() else 0)
 
 
-def temperature(gpu: Gpu) -> int:
-    return gpu.reading("temperature", 31 + gpu.index + utilization(gpu) // 3)
-
-
 def milliwatts(gpu: Gpu) -> int:
-    return int(gpu.reading("watts", gpu.setting("power_limit") / 1000 * (0.15 + 0.008 * utilization(gpu))) * 1000)
+    """The reading wanted_watts is what the GPU would draw without a limit, and watts what it draws regardless."""
+    limit = gpu.setting("power_limit") / 1000
+    wanted = gpu.reading("wanted_watts", limit * (0.15 + 0.008 * utilization(gpu)))
+    return round(gpu.reading("watts", min(wanted, limit)) * 1000)
 
 
 def _jobs(device: Handle) -> list[dict[str, Any]]:
@@ -39,7 +37,12 @@ def _jobs(device: Handle) -> list[dict[str, Any]]:
 
 def _memory(device: Handle) -> dict[str, int]:
     gpu = device.gpu
-    used = gpu.reading("memory_used_mib", sum(job["memory_mib"] for job in _jobs(device)))
+    if gpu.reading("integrated", False):
+        raise Status(NOT_SUPPORTED)
+    used = sum(job["memory_mib"] for job in _jobs(device))
+    if device.kind == GPU:
+        used += gpu.reading("volatile_other_memory_mib", 0)
+    used = gpu.reading("memory_used_mib", used)
     total = gpu.reading("memory_mib", gpu.board.memory_mib) if device.kind == GPU else device.instance["memory_mib"]
     return {"total": total << 20, "free": max(total - used, 0) << 20, "used": used << 20}
 
@@ -108,18 +111,6 @@ def nvmlDeviceGetEncoderUtilization(gpu: Gpu, out: Pointer, period: Pointer) -> 
 
 
 @api()
-def nvmlDeviceGetTemperature(gpu: Gpu, sensor: int, out: Pointer) -> None:
-    if sensor:
-        raise Status(INVALID_ARGUMENT)
-    out.put(temperature(gpu))
-
-
-@api(since=565)
-def nvmlDeviceGetTemperatureV(gpu: Gpu, out: Pointer) -> None:
-    out.fill(_Temperature, degrees=temperature(gpu))
-
-
-@api()
 def nvmlDeviceGetPowerUsage(gpu: Gpu, out: Pointer) -> None:
     out.put(milliwatts(gpu))
 
@@ -127,9 +118,9 @@ def nvmlDeviceGetPowerUsage(gpu: Gpu, out: Pointer) -> None:
 @api()
 def nvmlDeviceGetFanSpeed(gpu: Gpu, out: Pointer) -> None:
     gpu.need("fan")
-    out.put(30 + utilization(gpu) // 2)
+    out.put(gpu.reading("fan_percent", 30 + utilization(gpu) // 2))
 
 
 @api()
 def nvmlDeviceGetPerformanceState(gpu: Gpu, out: Pointer) -> None:
-    out.put(0 if gpu.jobs() else 8)
+    out.put(0 if gpu.jobs() else gpu.reading("jobless_performance_state", 8))

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from gpusim.abi import Pointer, api
-from gpusim.errors import DEPRECATED, INVALID_ARGUMENT, NOT_FOUND, NOT_SUPPORTED, Status
+from gpusim.errors import DEPRECATED, INVALID_ARGUMENT, NOT_FOUND, Status
 from gpusim.library.settings import switch
 from gpusim.model import Gpu
 
 _MEMORY, _VIDEO = 2, 3
 _APIS = ("application_clocks", "auto_boost")
-
-# What a driver does with deprecated application clocks is not documented, so each possibility has its branch.
-_REFUSALS = {590: DEPRECATED, 610: NOT_SUPPORTED}
-_IGNORING_BRANCH = 595
+_DEPRECATING_BRANCH = 590
 
 
 def _need(gpu: Gpu, feature: str) -> None:
+    if feature == "application_clocks" and gpu.node.branch >= _DEPRECATING_BRANCH:
+        raise Status(DEPRECATED)
     gpu.need(feature)
-    if feature == "application_clocks" and gpu.node.branch in _REFUSALS:
-        raise Status(_REFUSALS[gpu.node.branch])
 
 
 def _may_set(gpu: Gpu, feature: str) -> None:
@@ -42,46 +39,45 @@ def nvmlDeviceGetSupportedMemoryClocks(gpu: Gpu, count: Pointer, out: Pointer) -
 def nvmlDeviceGetSupportedGraphicsClocks(gpu: Gpu, memory: int, count: Pointer, out: Pointer) -> None:
     if memory not in gpu.board.clocks:
         raise Status(NOT_FOUND)
-    out.put_list(gpu.board.graphics_clocks(memory), count)
+    out.put_list(gpu.board.clocks[memory], count)
 
 
 @api()
 def nvmlDeviceGetMaxClockInfo(gpu: Gpu, kind: int, out: Pointer) -> None:
-    memory = max(gpu.board.clocks)
-    out.put(_of_kind(kind, memory, gpu.board.clocks[memory][1]))
+    out.put(_of_kind(kind, *gpu.board.max_clocks))
 
 
 @api()
 def nvmlDeviceGetClockInfo(gpu: Gpu, kind: int, out: Pointer) -> None:
     memory, graphics = gpu.setting("application_clocks")
     if not gpu.jobs():
-        graphics = gpu.board.clocks[memory][0]
+        graphics = gpu.reading("jobless_graphics_clock", gpu.board.clocks[memory][-1])
+        memory = gpu.reading("jobless_memory_clock", memory)
     low, high = gpu.setting("locked_gpu_clocks") or (graphics, graphics)
     out.put(_of_kind(kind, memory, gpu.reading("graphics_clock", min(max(graphics, low), high))))
 
 
-@api()
+@api(deprecated=True)
 def nvmlDeviceGetApplicationsClock(gpu: Gpu, kind: int, out: Pointer) -> None:
     _need(gpu, "application_clocks")
     out.put(_of_kind(kind, *gpu.setting("application_clocks")))
 
 
-@api()
+@api(deprecated=True)
 def nvmlDeviceGetDefaultApplicationsClock(gpu: Gpu, kind: int, out: Pointer) -> None:
     _need(gpu, "application_clocks")
     out.put(_of_kind(kind, *gpu.board.default_clocks))
 
 
-@api(writes=True)
+@api(writes=True, deprecated=True)
 def nvmlDeviceSetApplicationsClocks(gpu: Gpu, memory: int, graphics: int) -> None:
     _may_set(gpu, "application_clocks")
-    if memory not in gpu.board.clocks or graphics not in gpu.board.graphics_clocks(memory):
+    if memory not in gpu.board.clocks or graphics not in gpu.board.clocks[memory]:
         raise Status(INVALID_ARGUMENT)
-    if gpu.node.branch != _IGNORING_BRANCH:
-        gpu["volatile"]["application_clocks"] = [memory, graphics]
+    gpu["volatile"]["application_clocks"] = [memory, graphics]
 
 
-@api(writes=True)
+@api(writes=True, deprecated=True)
 def nvmlDeviceResetApplicationsClocks(gpu: Gpu) -> None:
     _may_set(gpu, "application_clocks")
     gpu["volatile"].pop("application_clocks", None)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from ctypes import c_char, c_size_t, c_uint
 
 from gpusim.abi import GPU, MIG_DEVICE, Handle, Pointer, api, make_handle, structure
-from gpusim.boards import DRIVERS
-from gpusim.errors import GPU_IS_LOST, INVALID_ARGUMENT, NOT_FOUND, Status
+from gpusim.errors import CORRUPTED_INFOROM, GPU_IS_LOST, INVALID_ARGUMENT, NOT_FOUND, Status
 from gpusim.model import Gpu, Node
 from gpusim.session import Session
 
@@ -27,23 +26,22 @@ def nvmlShutdown() -> None:
 
 @api()
 def nvmlSystemGetDriverVersion(node: Node, out: Pointer, room: int) -> None:
-    out.put_text(node.state.get("driver_version") or DRIVERS[node.state["driver"]][0], room)
+    out.put_text(node.driver_version, room)
 
 
 @api()
 def nvmlSystemGetNVMLVersion(node: Node, out: Pointer, room: int) -> None:
-    version, cuda = DRIVERS[node.state["driver"]]
-    out.put_text(f"{cuda // 1000}.{version}", room)
+    out.put_text(f"{node.cuda_version // 1000}.{node.driver_version}", room)
 
 
 @api("nvmlSystemGetCudaDriverVersion_v2")
 def nvmlSystemGetCudaDriverVersion(node: Node, out: Pointer) -> None:
-    out.put(node.state.get("cuda_version") or DRIVERS[node.state["driver"]][1])
+    out.put(node.cuda_version)
 
 
 @api()
 def nvmlDeviceGetCount_v2(node: Node, out: Pointer) -> None:
-    out.put(len(node.gpus))
+    out.put(len(node.visible_gpus()))
 
 
 def _open(session: Session, gpus: list[Gpu], out: Pointer, missing: int = NOT_FOUND) -> None:
@@ -58,22 +56,22 @@ def _open(session: Session, gpus: list[Gpu], out: Pointer, missing: int = NOT_FO
 
 @api()
 def nvmlDeviceGetHandleByIndex_v2(session: Session, node: Node, index: int, out: Pointer) -> None:
-    _open(session, node.gpus[index : index + 1], out, INVALID_ARGUMENT)
+    _open(session, node.visible_gpus()[index : index + 1], out, INVALID_ARGUMENT)
 
 
 @api()
 def nvmlDeviceGetHandleByUUID(session: Session, node: Node, uuid: Pointer, out: Pointer) -> None:
-    _open(session, [gpu for gpu in node.gpus if gpu["uuid"] == uuid.text()], out)
+    _open(session, [gpu for gpu in node.visible_gpus() if gpu["uuid"] == uuid.text()], out)
 
 
 @api()
 def nvmlDeviceGetHandleByPciBusId_v2(session: Session, node: Node, bus_id: Pointer, out: Pointer) -> None:
-    _open(session, [gpu for gpu in node.gpus if gpu.bus_id == bus_id.text().upper().zfill(16)], out)
+    _open(session, [gpu for gpu in node.visible_gpus() if gpu.bus_id == bus_id.text().upper().zfill(16)], out)
 
 
 @api(cached=True)
 def nvmlDeviceGetIndex(gpu: Gpu, out: Pointer) -> None:
-    out.put(gpu.index)
+    out.put(sum(other.index < gpu.index for other in gpu.node.visible_gpus()))
 
 
 @api(cached=True)
@@ -101,15 +99,36 @@ def nvmlDeviceGetMinorNumber(gpu: Gpu, out: Pointer) -> None:
 
 @api("nvmlDeviceGetPciInfo_v2", cached=True)
 def nvmlDeviceGetPciInfo_v3(gpu: Gpu, out: Pointer) -> None:
-    domain, bus = gpu["pci"]
+    domain, bus, device, _ = gpu.address
     bus_id = gpu.bus_id.encode()
     device_id = gpu.board.device_id << 16 | 0x10DE
-    out.fill(PciInfo, legacy=bus_id[4:], domain=domain, bus=bus, device=0, device_id=device_id, bus_id=bus_id)
+    out.fill(PciInfo, legacy=bus_id[4:], domain=domain, bus=bus, device=device, device_id=device_id, bus_id=bus_id)
 
 
 @api()
 def nvmlDeviceGetVbiosVersion(gpu: Gpu, out: Pointer, room: int) -> None:
     out.put_text(gpu.reading("vbios", f"{78 + 2 * gpu.board.architecture}.00.45.00.06"), room)
+
+
+@api()
+def nvmlDeviceGetBoardPartNumber(gpu: Gpu, out: Pointer, room: int) -> None:
+    out.put_text(gpu.reading("part_number", f"900-2{gpu.board.device_id:04X}-0000-000"), room)
+
+
+@api()
+def nvmlDeviceGetInforomImageVersion(gpu: Gpu, out: Pointer, room: int) -> None:
+    out.put_text(gpu.reading("inforom_version", "G500.0200.00.03"), room)
+
+
+@api()
+def nvmlDeviceValidateInforom(gpu: Gpu) -> None:
+    if gpu.reading("inforom_corrupted", False):
+        raise Status(CORRUPTED_INFOROM)
+
+
+@api()
+def nvmlDeviceGetVirtualizationMode(gpu: Gpu, out: Pointer) -> None:
+    out.put(gpu.reading("virtualization", 0))
 
 
 @api()

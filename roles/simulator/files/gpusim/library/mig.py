@@ -1,4 +1,8 @@
-"""MIG mode, GPU instances, compute instances and the devices that they make."""
+"""MIG mode, GPU instances, compute instances and the devices that they make.
+
+The reading minor_after_mig is the minor number that the GPU gets at its next change of mode. A GPU that has this number
+gets the old one.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +10,28 @@ from ctypes import c_char, c_size_t, c_uint, c_ulonglong
 
 from gpusim.abi import COMPUTE_INSTANCE, GPU, GPU_INSTANCE, MIG_DEVICE, Handle, Pointer, api, make_handle, structure
 from gpusim.boards import AMPERE, MigProfile
-from gpusim.errors import IN_USE, INSUFFICIENT_RESOURCES, INVALID_ARGUMENT, NOT_FOUND, NOT_SUPPORTED, Status
+from gpusim.errors import (
+    IN_USE,
+    INSUFFICIENT_RESOURCES,
+    INVALID_ARGUMENT,
+    NOT_FOUND,
+    NOT_SUPPORTED,
+    RESET_REQUIRED,
+    Status,
+)
 from gpusim.library.settings import switch
 from gpusim.model import Gpu, make_uuid
 from gpusim.session import Session
 
-_SLICES = 7
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _LAST_ENUM, _LAST_COMPUTE_ENUM = 17, 7
-_COMPUTE_SLICES = {0: 1, 1: 2, 2: 3, 3: 4, 4: 7}  # By profile id, which here equals the enum.
+COMPUTE_SLICES = {0: 1, 1: 2, 2: 3, 3: 4, 4: 7}  # By profile id, which here equals the enum.
 _FIRST_IDS = {1: 7, 2: 3, 3: 1, 4: 1, 7: 1}
 _EXCLUSIVE_PROCESS = 3
+_PASS_THROUGH = 1
 
 _Placement = structure(start=c_uint, size=c_uint)
 _InstanceInfo = structure(device=c_size_t, id=c_uint, profile=c_uint, start=c_uint, size=c_uint)
@@ -60,8 +76,20 @@ def nvmlDeviceSetMigMode(session: Session, gpu: Gpu, state: int, activation: Poi
             del gpu["volatile"]["compute_mode"]
     elif session.others_hold(gpu):
         activation.put(IN_USE)
+    elif gpu.reading("virtualization", 0) == _PASS_THROUGH:
+        activation.put(RESET_REQUIRED)
     else:
         gpu.reset()
+    if mig["pending"] == mig["current"]:
+        _renumber(gpu)
+
+
+def _renumber(gpu: Gpu) -> None:
+    old, new = gpu["minor"], gpu["readings"].pop("minor_after_mig", gpu["minor"])
+    for other in gpu.node.gpus:
+        if other["minor"] == new:
+            other["minor"] = old
+    gpu["minor"] = new
 
 
 def _profiles(gpu: Gpu) -> list[MigProfile]:
@@ -70,6 +98,10 @@ def _profiles(gpu: Gpu) -> list[MigProfile]:
     if not gpu["mig"]["current"] and gpu.board.architecture == AMPERE:
         raise Status(NOT_SUPPORTED)
     return gpu.board.mig
+
+
+def _slices(gpu: Gpu) -> int:
+    return max((profile.slices for profile in gpu.board.mig), default=0)
 
 
 def _profile(gpu: Gpu, profile_id: int) -> MigProfile:
@@ -101,19 +133,21 @@ def nvmlDeviceGetGpuInstancePossiblePlacements_v2(gpu: Gpu, profile_id: int, out
         out.put_list([_Placement(start, profile.size) for start in profile.starts], count, _Placement)
 
 
+def new_instance(number: int, profile: MigProfile, start: int) -> dict[str, Any]:
+    shape = {name: getattr(profile, name) for name in ("size", "slices", "memory_mib", "multiprocessors")}
+    return {"id": number, "profile": profile.name, "profile_id": profile.id, "start": start, "compute": [], **shape}
+
+
 def _create(gpu: Gpu, profile: MigProfile, starts: list[int], out: Pointer) -> None:
     _need_mode(gpu)
     instances = gpu["mig"]["instances"]
     taken = {one["start"] + offset for one in instances for offset in range(one["size"])}
     free = [start for start in starts if taken.isdisjoint(range(start, start + profile.size))]
     alike = sum(one["profile_id"] == profile.id for one in instances)
-    if not free or alike >= profile.most or sum(one["slices"] for one in instances) + profile.slices > _SLICES:
+    if not free or alike >= profile.most or sum(one["slices"] for one in instances) + profile.slices > _slices(gpu):
         raise Status(INSUFFICIENT_RESOURCES)
     number = min(set(range(_FIRST_IDS[profile.slices], 15)) - {one["id"] for one in instances})
-    shape = {name: getattr(profile, name) for name in ("size", "slices", "memory_mib", "multiprocessors")}
-    instances.append(
-        {"id": number, "profile": profile.name, "profile_id": profile.id, "start": free[0], "compute": [], **shape}
-    )
+    instances.append(new_instance(number, profile, free[0]))
     out.put(make_handle(gpu, GPU_INSTANCE, number), c_size_t)
 
 
@@ -160,10 +194,20 @@ def nvmlGpuInstanceDestroy(handle: Handle) -> None:
 
 def _compute_profile(handle: Handle, number: int) -> tuple[int, str]:
     """Its slices and its name."""
-    instance, slices = handle.expect(GPU_INSTANCE).instance, _COMPUTE_SLICES.get(number)
+    instance, slices = handle.expect(GPU_INSTANCE).instance, COMPUTE_SLICES.get(number)
     if slices is None or slices > instance["slices"]:
         raise Status(INVALID_ARGUMENT if number > _LAST_COMPUTE_ENUM else NOT_SUPPORTED)
-    return slices, instance["profile"] if slices == instance["slices"] else f"{slices}c.{instance['profile']}"
+    return slices, _compute_name(instance, slices)
+
+
+def _compute_name(instance: dict[str, Any], slices: int) -> str:
+    return instance["profile"] if slices == instance["slices"] else f"{slices}c.{instance['profile']}"
+
+
+def new_compute_instance(instance: dict[str, Any], number: int, profile_id: int, uuid: str) -> dict[str, Any]:
+    slices = COMPUTE_SLICES[profile_id]
+    name = _compute_name(instance, slices)
+    return {"id": number, "profile_id": profile_id, "slices": slices, "name": name, "uuid": uuid}
 
 
 @api(since=510)
@@ -177,14 +221,14 @@ def nvmlGpuInstanceGetComputeInstanceProfileInfoV(handle: Handle, enum: int, eng
 
 @api(writes=True, root=True)
 def nvmlGpuInstanceCreateComputeInstance(handle: Handle, profile_id: int, out: Pointer) -> None:
-    slices, name = _compute_profile(handle, profile_id)
+    slices, _ = _compute_profile(handle, profile_id)
     gpu, parts = handle.gpu, handle.instance["compute"]
     if sum(part["slices"] for part in parts) + slices > handle.instance["slices"]:
         raise Status(INSUFFICIENT_RESOURCES)
     gpu["mig"]["made"] += 1
-    number = min(set(range(_SLICES)) - {part["id"] for part in parts})
+    number = min(set(range(_slices(gpu))) - {part["id"] for part in parts})
     uuid = make_uuid("MIG", f"{gpu['uuid']}/{gpu['mig']['made']}")
-    parts.append({"id": number, "profile_id": profile_id, "slices": slices, "name": name, "uuid": uuid})
+    parts.append(new_compute_instance(handle.instance, number, profile_id, uuid))
     out.put(make_handle(gpu, COMPUTE_INSTANCE, handle.instance["id"], number), c_size_t)
 
 
@@ -212,7 +256,7 @@ def nvmlComputeInstanceDestroy(handle: Handle) -> None:
 
 @api()
 def nvmlDeviceGetMaxMigDeviceCount(gpu: Gpu, out: Pointer) -> None:
-    out.put(_SLICES if gpu.board.mig else 0)
+    out.put(_slices(gpu))
 
 
 @api()
@@ -220,7 +264,7 @@ def nvmlDeviceGetMigDeviceHandleByIndex(gpu: Gpu, index: int, out: Pointer) -> N
     _need_mode(gpu)
     devices = sorted((one["id"], part["id"]) for one in gpu["mig"]["instances"] for part in one["compute"])
     if index >= len(devices):
-        raise Status(NOT_FOUND if index < _SLICES else INVALID_ARGUMENT)
+        raise Status(NOT_FOUND if index < _slices(gpu) else INVALID_ARGUMENT)
     out.put(make_handle(gpu, MIG_DEVICE, *devices[index]), c_size_t)
 
 

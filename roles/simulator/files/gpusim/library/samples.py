@@ -55,7 +55,7 @@ def nvmlDeviceGetSamples(gpu: Gpu, kind: int, since: Long, value_type: Pointer, 
 def nvmlDeviceGetPcieThroughput(gpu: Gpu, counter: int, out: Pointer) -> None:
     if counter > 1:
         raise Status(INVALID_ARGUMENT)
-    if gpu.board.architecture == KEPLER:
+    if gpu.board.architecture == KEPLER or gpu.reading("integrated", False):
         raise Status(NOT_SUPPORTED)
     direction, per_percent = (("tx", 4_000), ("rx", 25_000))[counter]
     out.put(gpu.reading(f"pcie_{direction}_kb_s", utilization(gpu) * per_percent))

@@ -1,8 +1,8 @@
-"""Persistence, ECC, the power limit, compute mode and accounting mode."""
+"""Persistence, ECC, compute mode and accounting mode."""
 
 from __future__ import annotations
 
-from gpusim.abi import Pointer, api
+from gpusim.abi import GPU, MIG_DEVICE, Handle, Pointer, api
 from gpusim.errors import INVALID_ARGUMENT, NOT_SUPPORTED, Status
 from gpusim.model import Gpu
 
@@ -45,45 +45,20 @@ def nvmlDeviceSetEccMode(gpu: Gpu, state: int) -> None:
 
 
 @api()
-def nvmlDeviceGetPowerManagementLimit(gpu: Gpu, out: Pointer) -> None:
-    out.put(gpu.setting("power_limit"))
-
-
-@api()
-def nvmlDeviceGetEnforcedPowerLimit(gpu: Gpu, out: Pointer) -> None:
-    out.put(min(gpu.setting("power_limit"), gpu.reading("out_of_band_watts", gpu.board.watts[2]) * 1000))
-
-
-@api()
-def nvmlDeviceGetPowerManagementDefaultLimit(gpu: Gpu, out: Pointer) -> None:
-    out.put(gpu.board.watts[1] * 1000)
-
-
-@api()
-def nvmlDeviceGetPowerManagementLimitConstraints(gpu: Gpu, low: Pointer, high: Pointer) -> None:
-    low.put(gpu.board.watts[0] * 1000)
-    high.put(gpu.board.watts[2] * 1000)
+def nvmlDeviceGetComputeMode(device: Handle, out: Pointer) -> None:
+    whole = device.expect(GPU, MIG_DEVICE).kind == GPU
+    out.put(device.gpu.setting("compute_mode") if whole else device.compute.get("compute_mode", 0))
 
 
 @api(writes=True, root=True)
-def nvmlDeviceSetPowerManagementLimit(gpu: Gpu, milliwatts: int) -> None:
-    if not gpu.board.watts[0] * 1000 <= milliwatts <= gpu.board.watts[2] * 1000:
-        raise Status(INVALID_ARGUMENT)
-    gpu["volatile"]["power_limit"] = milliwatts
-
-
-@api()
-def nvmlDeviceGetComputeMode(gpu: Gpu, out: Pointer) -> None:
-    out.put(gpu.setting("compute_mode"))
-
-
-@api(writes=True, root=True)
-def nvmlDeviceSetComputeMode(gpu: Gpu, mode: int) -> None:
+def nvmlDeviceSetComputeMode(device: Handle, mode: int) -> None:
+    """Each MIG device has a mode of its own."""
+    gpu, whole = device.gpu, device.expect(GPU, MIG_DEVICE).kind == GPU
     if mode > _EXCLUSIVE_PROCESS:
         raise Status(INVALID_ARGUMENT)
-    if mode == _EXCLUSIVE_THREAD or (mode == _EXCLUSIVE_PROCESS and gpu["mig"]["current"]):
+    if mode == _EXCLUSIVE_THREAD or (mode == _EXCLUSIVE_PROCESS and whole and gpu["mig"]["current"]):
         raise Status(NOT_SUPPORTED)
-    gpu["volatile"]["compute_mode"] = mode
+    (gpu["volatile"] if whole else device.compute)["compute_mode"] = mode
 
 
 @api()

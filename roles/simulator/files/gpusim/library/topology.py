@@ -1,28 +1,26 @@
 """How the GPUs are linked.
 
-By default GPUs 0 and 1 share a PCIe switch, as do 2 and 3 and so on, and each four share a socket. Two or more A100,
-H100 or B200 sit on NVSwitches, V100 form a DGX-1's mesh, and every GPU is near all of this machine's CPUs.
+By default GPUs 0 and 1 share a PCIe switch, as do 2 and 3 and so on, and each four share a socket. Two or more like
+boards from the A100 on sit on NVSwitches, V100 form a DGX-1's mesh, and every GPU is near all of this machine's CPUs.
 
 Readings: `pcie_path` is [socket, host bridge, root port, switch], or null where the driver cannot tell, as in some
 virtual machines. `nvlinks` says for each link "switch", the index of a GPU, or null. `volatile_nvlinks_down` lists
-links. `cpu_affinity` and `numa_affinity` are lists such as "0-15,32-47", or null. `fabric_state` and `fabric_status`
-are NVML's.
+links. `cpu_affinity` and `numa_affinity` are lists such as "0-15,32-47", or null.
 """
 
 from __future__ import annotations
 
 import os
-from ctypes import c_ubyte, c_uint, c_ulonglong
+from ctypes import c_ulonglong
 
-from gpusim.abi import Pointer, api, structure
-from gpusim.boards import AMPERE, HOPPER, VOLTA
+from gpusim.abi import Pointer, api
+from gpusim.boards import AMPERE, VOLTA
 from gpusim.errors import INVALID_ARGUMENT, NOT_SUPPORTED, Status
 from gpusim.library.identity import PciInfo, nvmlDeviceGetPciInfo_v3
 from gpusim.model import Gpu
 
 _SWITCH = "switch"
 _DGX1 = ("123344", "022355", "011336", "001227", "005677", "114667", "245577", "344566")  # Far ends.
-_Fabric = structure(cluster=c_ubyte * 16, status=c_uint, clique=c_uint, state=c_ubyte)
 
 
 @api()
@@ -63,14 +61,23 @@ def link_count(gpu: Gpu) -> int:
 def _wired_to(gpu: Gpu, link: int) -> str | int | None:
     if "nvlinks" in gpu["readings"]:
         return [*gpu["readings"]["nvlinks"], *[None] * link_count(gpu)][link]
-    alike = [other.index for other in gpu.node.gpus if other.board is gpu.board]
+    alike = [other.index for other in gpu.node.gpus if other.board.name == gpu.board.name]
     if gpu.board.architecture > VOLTA or len(alike) > len(_DGX1):
         return _SWITCH if len(alike) > 1 else None
     peer = int(_DGX1[alike.index(gpu.index)][link])
     return alike[peer] if peer < len(alike) else None
 
 
-def _far_end(gpu: Gpu, link: int) -> str | int | None:
+def on_switch(gpu: Gpu) -> bool:
+    return "nvlink" in gpu.board.features and _wired_to(gpu, 0) == _SWITCH
+
+
+def linked_gpus(gpu: Gpu) -> set[int]:
+    links = range(link_count(gpu) if "nvlink" in gpu.board.features else 0)
+    return {end for end in (_wired_to(gpu, link) for link in links) if isinstance(end, int)}
+
+
+def far_end(gpu: Gpu, link: int) -> str | int | None:
     """None for a link that is not up."""
     if link >= link_count(gpu):
         raise Status(INVALID_ARGUMENT)
@@ -80,7 +87,7 @@ def _far_end(gpu: Gpu, link: int) -> str | int | None:
 
 
 def _live_end(gpu: Gpu, link: int) -> str | int:
-    end = _far_end(gpu, link)
+    end = far_end(gpu, link)
     if end is None:
         raise Status(NOT_SUPPORTED)
     return end
@@ -88,7 +95,7 @@ def _live_end(gpu: Gpu, link: int) -> str | int:
 
 @api()
 def nvmlDeviceGetNvLinkState(gpu: Gpu, link: int, out: Pointer) -> None:
-    out.put(_far_end(gpu, link) is not None)
+    out.put(far_end(gpu, link) is not None)
 
 
 @api()
@@ -105,11 +112,3 @@ def nvmlDeviceGetNvLinkRemotePciInfo_v2(gpu: Gpu, link: int, out: Pointer) -> No
         bus = 0xC4 + link // 3
         bus_id = f"00000000:{bus:02X}:00.0".encode()
         out.fill(PciInfo, legacy=bus_id[4:], domain=0, bus=bus, device=0, device_id=0x1AF110DE, bus_id=bus_id)
-
-
-@api(since=525)
-def nvmlDeviceGetGpuFabricInfo(gpu: Gpu, out: Pointer) -> None:
-    if gpu.board.architecture < HOPPER:
-        raise Status(NOT_SUPPORTED)
-    state = gpu.reading("fabric_state", 3 if _wired_to(gpu, 0) == _SWITCH else 0)
-    out.fill(_Fabric, state=state, status=gpu.reading("fabric_status", 0))

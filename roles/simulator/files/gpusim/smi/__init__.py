@@ -1,4 +1,4 @@
-"""The simulator's nvidia-smi: the default table, -L and CSV queries. It knows the GPUs only through pynvml."""
+"""The simulator's nvidia-smi: the default table, -L, CSV queries and the reset. It reads only through pynvml."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A simulated nvidia-smi, with the default table, -L and CSV queries."""
+"""A simulated nvidia-smi, with the default table, -L, CSV queries and the reset."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from gpusim.errors import SimulatorError
 
 from . import queries, table
 from .readings import BAD_ARGUMENT, Device, Refusal
+from .reset import reset
 
 # nvidia-smi has exit codes of its own for some of NVML's errors.
 _EXIT_CODES = {
@@ -32,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--format", help="csv, and optionally noheader and nounits")
     view = parser.add_mutually_exclusive_group()
     view.add_argument("-L", "--list-gpus", action="store_true", help="list the GPUs")
+    view.add_argument("-r", "--gpu-reset", action="store_true", help="reset the GPUs")
     view.add_argument("--query-gpu", metavar="FIELDS", help=", ".join(queries.GPU_FIELDS))
     view.add_argument("--query-compute-apps", metavar="FIELDS", help=", ".join(queries.APP_FIELDS))
     return parser
@@ -57,6 +59,16 @@ def _view(args: argparse.Namespace, devices: list[Device]) -> list[str]:
     return table.lines(devices)
 
 
+def _lines(args: argparse.Namespace) -> list[str]:
+    try:
+        devices = _selected(args.id)
+        if not args.gpu_reset:
+            return _view(args, devices)
+    finally:
+        pynvml.nvmlShutdown()
+    return reset([device.index for device in devices])
+
+
 def _failed(what: str, error: Any) -> int:
     print(f"{what}: {error}")
     return _EXIT_CODES.get(error.value, OTHER_ERROR)
@@ -76,13 +88,11 @@ def run(argv: list[str]) -> int:
     except pynvml.NVMLError as error:
         return _failed("Failed to initialize NVML", error)
     try:
-        for line in _view(args, _selected(args.id)):
+        for line in _lines(args):
             print(line)
     except Refusal as refusal:
         print(refusal)
         return refusal.status
     except pynvml.NVMLError as error:
         return _failed("Unable to query the GPUs", error)
-    finally:
-        pynvml.nvmlShutdown()
     return 0
