@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import cgroups
 import tree
+import vm
 
 IMAGES = Path(__file__).resolve().parents[2] / ".cache" / "hosts" / "images"
 ADDRESS = "10.77.0.1"
@@ -74,8 +75,12 @@ def isolate(mirror):
     threading.Thread(target=relay, args=(listener, outside, mirror), daemon=True).start()
 
 
+def port_of(address):
+    return "port" + address.rpartition(".")[2]
+
+
 def connect(name, address):
-    port = "port" + address.rpartition(".")[2]
+    port = port_of(address)
     ip(f"netns add {name}", f"link add {port} type veth peer name eth0 netns {name}", f"link set {port} master hub up")
     ip("link set lo up", f"address add {address}/24 dev eth0", "link set eth0 up", namespace=name)
 
@@ -99,9 +104,22 @@ def boot(directory, name, guest, cgroup):
         *("--resolv-conf=off", "--link-journal=no", "--timezone=off"),
         *(f"--bind-ro={source}:{target}" for target, source in guest.get("mounts", {}).items()),
     ]
+    return spawn(directory, name, command)
+
+
+def boot_under_qemu(directory, name, address):
+    """The machine takes over the container's disk and address, and does its later reboots itself."""
+    port = port_of(address)
+    ip(f"link delete {port}", f"tuntap add {port} mode tap", f"link set {port} master hub up")
+    disk = directory / f"{name}.disk"
+    vm.make_disk(Path("/run/guests", name, "root"), disk, address)
+    return spawn(directory, name, vm.command(disk, port, directory / f"{name}.console.log"))
+
+
+def spawn(directory, name, command):
     log = (os.POSIX_SPAWN_OPEN, 1, str(directory / f"{name}.log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
     environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
-    return os.posix_spawnp("sh", command, environment, file_actions=[log, (os.POSIX_SPAWN_DUP2, 1, 2)])
+    return os.posix_spawnp(command[0], command, environment, file_actions=[log, (os.POSIX_SPAWN_DUP2, 1, 2)])
 
 
 def serve(directory, guests, cgroup):
@@ -111,14 +129,18 @@ def serve(directory, guests, cgroup):
     hosts = {**addresses(guests), mirror[0]: ADDRESS}
     for name, guest in guests.items():
         connect(name, hosts[name])
-        tree.customise(mount_root(name, IMAGES / guest["suite"]), name, hosts, directory / "key")
+        image = vm.TREE if guest.get("vm") else IMAGES / guest["suite"]
+        tree.customise(mount_root(name, image), name, hosts, directory / "key")
     running = {boot(directory, name, guest, cgroup): name for name, guest in guests.items()}
     (directory / "ready").touch()
     while running:
         pid, status = os.wait()  # As process 1, this also reaps ssh's control masters.
         name = running.pop(pid, None)
         if name and os.waitstatus_to_exitcode(status) == REBOOT:
-            running[boot(directory, name, guests[name], cgroup)] = name
+            if guests[name].get("vm"):
+                running[boot_under_qemu(directory, name, hosts[name])] = name
+            else:
+                running[boot(directory, name, guests[name], cgroup)] = name
 
 
 def run(directory, guests, cgroup):

@@ -1,7 +1,10 @@
 """The converged fleet through reboots, faults and changes of policy. The checks run in order."""
 
 import json
+import re
+import shutil
 import subprocess
+from collections import Counter
 
 import yaml
 
@@ -13,7 +16,6 @@ POLICY = yaml.safe_load((ROOT / "extensions/molecule/fleet/inventory.yml").read_
     "gpu_config_policy"
 ]
 STORED = "cat /var/lib/gpufleet/policy.json"
-ON_CONTROLLER = ("assert", "debug", "include_", "set_fact", "validate_argument_spec")
 
 
 def configure(tmp_path, guest, ok=True, **variables):
@@ -28,12 +30,17 @@ def role(tmp_path, guest, *names, ok=True, **variables):
     )
 
 
-def test_a_converged_run_costs_three_remote_tasks(tmp_path):
-    events = role(tmp_path, A100, "gpu_config").events[:-1]
-    remote = [
-        one for one in events if one["status"] != "skipped" and not any(w in one["action"] for w in ON_CONTROLLER)
-    ]
-    assert [one["status"] for one in remote] == ["ok"] * 3
+def remote_calls(run):
+    """For each host, how often Ansible ran SSH, to run a command or to send a file."""
+    assert run.tasks("changed") == []
+    return Counter(re.findall(r"(?m)^<(\w+)> SSH: EXEC ", run.output))
+
+
+def test_a_converged_host_costs_one_remote_call_and_two_under_site(tmp_path):
+    assert remote_calls(play(tmp_path, "gpufleet.nvidia.configure", "-vvv")) == {"node1": 1, "node2": 1, "node3": 1}
+    assert remote_calls(play(tmp_path, "gpufleet.nvidia.site", "-vvv", "--limit", "node2")) == {"node2": 2}
+    plays = [{"hosts": "node1", "become": True, "gather_facts": False, "roles": ["gpufleet.nvidia.gpu_config"]}]
+    assert remote_calls(play(tmp_path, plays, "-vvv")) == {"node1": 1}
 
 
 def test_the_command_is_roots_and_status_needs_no_root():
@@ -66,6 +73,16 @@ def test_the_cap_outlasts_the_timer_and_configure_until_it_is_lifted(tmp_path):
     assert A100.column("power_limit") == [350, 350]
     assert configure(tmp_path, A100)["status"] == "ok"
     play(tmp_path, "gpufleet.nvidia.power_cap", "--limit", "node1", gpufleet_power_cap="off")
+    assert A100.column("power_limit") == [450, 450]
+
+
+def test_the_node_lifts_a_timed_cap_by_itself_after_a_reboot(tmp_path):
+    timed = {"gpufleet_power_cap": "-20%", "gpufleet_power_cap_for": "15s"}
+    run = play(tmp_path, "gpufleet.nvidia.power_cap", "--limit", "node1", **timed)
+    assert run.stats["gpufleet_power_cap_status"]["node1"]["watts_shed"] == 180
+    assert "The cap ends by itself at 20" in run.output
+    A100.reboot()
+    wait_until(lambda: not A100.run("find /etc/systemd/system /var/lib/gpufleet -name '*-end-cap*' -o -name 'power_*'"))
     assert A100.column("power_limit") == [450, 450]
 
 
@@ -104,6 +121,36 @@ def test_ecc_reboots_only_with_consent_and_only_once(tmp_path):
     assert MIXED.boot_id() == boot
 
 
+def upgrade_driver(tmp_path, version, fabric_manager, ok=True):
+    """The example, on two nodes of which the first has NVSwitches."""
+    for guest in (A100, MIXED):
+        guest.run(f"set -- {version} {fabric_manager}\n{(ROOT / 'extensions/molecule/fleet/offer-driver').read_text()}")
+    shutil.copytree(ROOT / "examples/driver-upgrade", tmp_path / "driver-upgrade")
+    arguments = ("--limit", "node1,node3", "--extra-vars", "@driver-upgrade/vars.yml")
+    variables = {"driver_version": version, "driver_needs_fabric_manager": "{{ inventory_hostname == 'node1' }}"}
+    run = play(tmp_path, "gpufleet.nvidia.maintain", *arguments, ok=ok, gpufleet_reboot_ok=True, **variables)
+    return run.stats["gpufleet_maintain"]
+
+
+def test_a_fabric_manager_of_another_version_stops_a_driver_upgrade_at_the_canary(tmp_path):
+    boot = A100.boot_id()
+    rows = upgrade_driver(tmp_path, "580.95.05", "595.58.03", ok=False)
+    assert [row["status"] for row in rows.values()] == ["quarantined", "not_attempted"]
+    assert "The fabric manager is 595.58.03, and the driver is 580.95.05." in rows["node1"]["message"]
+    assert A100.boot_id() == boot
+    MIXED.run("dpkg -s nvidia-open", status=1)
+
+
+def test_a_driver_upgrade_returns_each_node_with_the_new_driver_and_its_policy(tmp_path):
+    rows = upgrade_driver(tmp_path, "590.48.01", "590.48.01")
+    assert [(row["status"], row["rebooted"]) for row in rows.values()] == [("changed", True)] * 2
+    for guest in (A100, MIXED):
+        assert "590.48.01" in guest.run("nvidia-smi; gpufleet status")
+    assert [guest.column("power_limit") for guest in (A100, MIXED)] == [[450, 450], [63, 270, 63]]
+    assert A100.run("systemctl is-active nvidia-fabricmanager gpufleet-correct.timer").split() == ["active"] * 2
+    MIXED.run("dpkg -s nvidia-fabricmanager", status=1)
+
+
 def stall_an_apply(guest):
     """Starts an apply that hangs at its fourth write. Gives the process, and the number of earlier writes."""
     earlier = len(json.loads(guest.run("gpusim reload; gpusim fault hang --skip 3 --times 1; gpusim writes")))
@@ -130,12 +177,13 @@ def test_two_writers_do_not_interleave():
     assert len({write["pid"] for write in json.loads(A100.run("gpusim writes"))[earlier:]}) == 1
 
 
-def test_removal_leaves_the_gpus_and_nothing_of_ours(tmp_path):
+def test_removal_leaves_the_gpus_and_only_the_machines_own_records(tmp_path):
     refused = role(tmp_path, A100, "node_tool", ok=False, node_tool_state="absent")
     assert "still used by /etc/systemd/system/gpufleet-apply.service" in refused.output
     run = role(tmp_path, A100, "gpu_config", "node_tool", gpu_config_state="absent", node_tool_state="absent")
     assert "A reboot returns them to their defaults" in run.output
     assert A100.column("power_limit") == [450, 450]
+    A100.run("cd /var/lib; rm gpufleet/maintained.json; rm -f gpufleet/ledger.json; rmdir gpufleet")
     assert (
         A100.run("find /etc /run /usr/local /var/lib -iname '*gpufleet*'; systemctl list-units --all -q 'gpufleet*'")
         == ""

@@ -8,7 +8,7 @@
   tasks:
     # The daemon's stand-in does what the real one does with this flag: it turns persistence off.
     - name: Install stand-ins for nvidia-persistenced and for a scheduler that notes what it finds
-      gpufleet.nvidia._files:
+      gpufleet.nvidia._install:
         files:
           - path: /usr/bin/nvidia-persistenced
             mode: "0755"

@@ -75,7 +75,9 @@ def test_a_drained_node_is_resumed_only_when_healthy_and_the_others_do_not_chang
     NODE2.run(f"PYTHONPATH=/opt/gpusim python3 -Bc '{ECC_OFF}'; gpusim set 0 remap_failed=true")
     consent = {"gpufleet_drain_ok": True, "gpufleet_reboot_ok": True}
     sick = run(tmp_path, "site", "--limit", "node2", ok=False, **consent)
-    assert "stays drained" in sick.stats["gpufleet_site"]["node2"]["message"]
+    row = sick.stats["gpufleet_site"]["node2"]
+    assert (row["status"], row["out_of_service"]["phase"]) == ("quarantined", "quarantined")
+    assert "could not be remapped" in row["message"]
     assert NODE2.column("ecc") == [True] * 4
     assert nodes()[1].split()[1].startswith("drain")
 
@@ -90,6 +92,8 @@ def test_a_drained_node_is_resumed_only_when_healthy_and_the_others_do_not_chang
 
 def test_remove_leaves_nothing_of_ours(tmp_path):
     run(tmp_path, "remove", gpufleet_drain_ok=True)
+    # Only the ledger of the board that had a fault stays.
+    NODE2.run("cd /var/lib; rm gpufleet/ledger.json; rmdir gpufleet")
     for guest in GUESTS:
         guest.run(f"set -- after\n{SURVEY}")
         lines = guest.run("cd /var/lib/survey; LC_ALL=C comm -3 before after | sed 's/^\\t//'").splitlines()

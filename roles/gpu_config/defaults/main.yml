@@ -1,6 +1,7 @@
 ---
 gpu_config_state: present
 gpu_config_policy: null
+gpu_config_host_policy: null
 gpu_config_persist: true
 gpu_config_image: false
 gpu_config_library_path: null

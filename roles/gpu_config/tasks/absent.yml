@@ -1,22 +1,7 @@
 ---
-- name: Remove the units
-  gpufleet.nvidia._files:
-    files:
-      - path: "{{ _gpu_config_units }}/gpufleet-apply.service"
-      - path: "{{ _gpu_config_units }}/gpufleet-apply.path"
-      - path: "{{ _gpu_config_units }}/gpufleet-correct.service"
-      - path: "{{ _gpu_config_units }}/gpufleet-correct.timer"
-      - path: "{{ _gpu_config_udev_rule }}"
-      - path: "{{ _gpu_config_drop_in }}"
-    units:
-      - {name: gpufleet-correct.timer, enabled: false, started: false}
-      - {name: gpufleet-correct.service, started: false}
-      - {name: gpufleet-apply.path, enabled: false, started: false}
-      - {name: gpufleet-apply.service, enabled: false, started: false}
-
-- name: Remove the stored policy
+- name: Remove the units and the stored policy
   gpufleet.nvidia._gpu_policy:
-    step: forget
+    state: absent
 
 - name: Say how to return to the defaults
   ansible.builtin.debug:

@@ -1,0 +1,16 @@
+---
+- name: Give the nodes GPUs
+  hosts: gpu
+  become: true
+  gather_facts: false
+  roles:
+    - gpufleet.nvidia.simulator
+
+- name: Set up the cluster as a site already has it
+  hosts: all
+  become: true
+  gather_facts: false
+  tasks:
+    - name: Configure and start Slurm
+      ansible.builtin.command: /mnt/scenario/site {{ 'slurmd' if 'gpu' in group_names else 'slurmctld' }}
+      changed_when: true

@@ -1,0 +1,5 @@
+---
+- name: Examine the GPUs
+  gpufleet.nvidia._examine:
+    playbook: site
+  register: _gpufleet_examination
