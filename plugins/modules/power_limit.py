@@ -10,6 +10,7 @@ description:
   - Sets the power management limit. An emergency cap from M(gpufleet.nvidia.power_cap) bounds it.
   - The setting is lost at a reboot or driver reload. Without persistence mode it is also lost when the GPU's last
     client leaves, and the module warns of that.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   limit:
@@ -22,6 +23,9 @@ extends_documentation_fragment:
   - gpufleet.nvidia._selection
   - gpufleet.nvidia._driver
   - gpufleet.nvidia._attributes
+seealso:
+  - module: gpufleet.nvidia.gpu_config
+  - module: gpufleet.nvidia.power_cap
 """
 
 EXAMPLES = r"""
@@ -52,7 +56,7 @@ reboot_required:
   type: bool
 """
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._module import run_setting
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._ansible.policy_module import run_setting
 
 
 def main() -> None:

@@ -1,13 +1,9 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import reapply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._power_cap import change_cap
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import reapply
 from support.engine import apply, refusal, roll_out
-
-
-def cap(limit, check=False):
-    return change_cap(limit, Driver(), check)
+from support.power import cap
 
 
 @pytest.fixture
@@ -17,16 +13,18 @@ def host(make_host):
     return host
 
 
-def test_a_cap_only_lowers_stops_at_the_minimum_and_touches_nothing_else(host):
+def test_a_cap_raises_nothing_above_its_request_stops_at_the_minimum_and_touches_nothing_else(host):
     before = len(host.writes())
     foreseen = cap("70%", check=True)
     assert not host.state_dir.exists()
-    assert cap("70%") == foreseen
-    assert (foreseen["watts_shed"], foreseen["uncapped"]) == (160, [])
+    assert {**cap("70%"), "watts": None} == {**foreseen, "watts": None}
+    assert foreseen["watts_shed"] == 160
+    assert foreseen["uncapped"] == []
     assert host.column("power_limit") == [350, 200, 60]
     assert {write["call"] for write in host.writes()[before:]} == {"nvmlDeviceSetPowerManagementLimit"}
     assert not cap("70%")["changed"]
-    assert cap("90%")["changes"] == []
+    assert cap("90%")["watts_shed"] == -103
+    assert host.column("power_limit") == [450, 200, 63]
 
 
 def test_every_writer_respects_it(host):
@@ -35,7 +33,7 @@ def test_every_writer_respects_it(host):
     roll_out({"persistence_mode": True, "overrides": [{"gpus": 1, "power_limit": "max"}]})
     assert host.column("power_limit") == [250, 250, 70]
     host.reboot()
-    reapply(Driver())
+    reapply(NvmlOptions())
     assert host.column("power_limit") == [250, 250, 70]
 
 
@@ -53,7 +51,8 @@ def test_lost_and_refusing_gpus_are_listed_and_the_rest_capped(host):
     host.fault("lost", gpu=0)
     host.fault("fail", gpu=1)
     result = cap("min")
-    assert ([row["index"] for row in result["uncapped"]], result["watts_shed"]) == ([0, 1], 10)
+    assert [row["index"] for row in result["uncapped"]] == [0, 1]
+    assert result["watts_shed"] == 10
     assert host.column("power_limit") == [500, 200, 60]
 
 
@@ -68,7 +67,7 @@ def test_a_node_whose_driver_is_down_is_capped_when_it_returns(host):
     host.fault("unloaded")
     assert "The cap is stored" in str(refusal(cap, "70%"))
     host.clear_faults()
-    reapply(Driver())
+    reapply(NvmlOptions())
     assert host.column("power_limit") == [350, 200, 60]
     cap("off")
     assert host.column("power_limit") == [500, 200, 70]
@@ -100,3 +99,13 @@ def test_what_is_no_cap_is_refused(host, limit):
     assert "is no power cap. Allowed" in message
     assert message.endswith("Nothing was changed.")
     assert not host.state_dir.exists()
+
+
+def test_a_cap_file_of_a_newer_release_is_left_alone_and_the_gpus_are_still_lowered(host):
+    newer = '{"version": 2, "caps": []}'
+    host.state_dir.mkdir()
+    (host.state_dir / "power_cap.json").write_text(newer)
+    assert "has format version 2" in str(cap(300)["warnings"])
+    assert host.column("power_limit") == [300, 200, 70]
+    assert "has format version 2" in str(refusal(cap, "off"))
+    assert (host.state_dir / "power_cap.json").read_text() == newer

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._errors import Invalid
-from .._text import number, shown, word
-from .base import Seen, Setting
+from ..._base.errors import Invalid
+from ..._base.values import as_keyword, number, quoted
+from .base import Reading, Setting
 
 if TYPE_CHECKING:
-    from .._gpu import Gpu
+    from ..._nvml.gpu import Gpu
 
 # No board draws this many watts, so such a figure is milliwatts.
 IMPLAUSIBLE_WATTS = 10_000
@@ -19,7 +19,7 @@ def watts(milliwatts: int) -> float:
     return milliwatts // 1000 if milliwatts % 1000 == 0 else milliwatts / 1000
 
 
-class PowerWish(NamedTuple):
+class DesiredPower(NamedTuple):
     unit: str  # W, %, min, max or default
     amount: float = 0
 
@@ -34,15 +34,15 @@ class PowerWish(NamedTuple):
         return {"W": f"{self.amount:.12g} W", "%": f"{self.amount:.12g}%"}.get(self.unit, self.unit)
 
 
-def parse_power(raw: Any, what: str) -> PowerWish:
-    if word(raw) in ("min", "max", "default"):
-        return PowerWish(word(raw))
+def parse_power(raw: Any, what: str) -> DesiredPower:
+    if as_keyword(raw) in ("min", "max", "default"):
+        return DesiredPower(as_keyword(raw))
     for unit, pattern in (("W", "w|watts?"), ("%", "%")):
         amount = number(raw, pattern)
         if amount is not None:
-            return PowerWish(unit, amount)
+            return DesiredPower(unit, amount)
     raise Invalid(
-        f'{what} {shown(raw)} is not a power. Allowed: watts (300, "300 W"), a share of the default limit ("80%"), '
+        f'{what} {quoted(raw)} is not a power. Allowed: watts (300, "300 W"), a share of the default limit ("80%"), '
         "min, max, default."
     )
 
@@ -50,7 +50,7 @@ def parse_power(raw: Any, what: str) -> PowerWish:
 class PowerLimit(Setting[int]):
     name = "power_limit"
 
-    def parse(self, raw: Any) -> PowerWish:
+    def parse(self, raw: Any) -> DesiredPower:
         return parse_power(raw, self.name)
 
     def read(self, gpu: Gpu) -> int:
@@ -61,15 +61,15 @@ class PowerLimit(Setting[int]):
         low, high = gpu.call("GetPowerManagementLimitConstraints")
         return {"min": low, "max": high, "default": gpu.call("GetPowerManagementDefaultLimit")}
 
-    def resolve(self, wish: PowerWish, seen: Seen) -> int:
-        low, high = seen.limits["min"], seen.limits["max"]
-        value = wish.milliwatts(seen.limits)
+    def resolve(self, desired: DesiredPower, reading: Reading) -> int:
+        low, high = reading.limits["min"], reading.limits["max"]
+        value = desired.milliwatts(reading.limits)
         if low <= value <= high:
             return value
-        asked = f"{wish} ({watts(value)} W)" if wish.unit == "%" else wish
+        asked = f"{desired} ({watts(value)} W)" if desired.unit == "%" else desired
         hint = ""
-        if wish.unit == "W" and wish.amount >= IMPLAUSIBLE_WATTS:
-            hint = f" The unit is watts, not milliwatts: did you mean {wish.amount / 1000:.12g}?"
+        if desired.unit == "W" and desired.amount >= IMPLAUSIBLE_WATTS:
+            hint = f" The unit is watts, not milliwatts: did you mean {desired.amount / 1000:.12g}?"
         raise Invalid(f"power_limit {asked} is outside {watts(low)}-{watts(high)} W.{hint}")
 
     def write(self, gpu: Gpu, value: int) -> None:
@@ -82,6 +82,9 @@ class PowerLimit(Setting[int]):
         return {name: watts(value) for name, value in limits.items()}
 
 
-def ceiling(cap: PowerWish, seen: Seen) -> int:
+POWER_LIMIT = PowerLimit()
+
+
+def ceiling(cap: DesiredPower, reading: Reading) -> int:
     """The most that an emergency cap allows this board. It stops at the board's minimum."""
-    return max(cap.milliwatts(seen.limits), seen.limits["min"])
+    return max(cap.milliwatts(reading.limits), reading.limits["min"])
