@@ -28,27 +28,13 @@ extends_documentation_fragment:
   - gpufleet.nvidia._attributes
 """
 
-EXAMPLES = r"""
-- name: Have the recorder let go of the GPUs
-  gpufleet.nvidia._monitor:
-    state: paused
-"""
-
-RETURN = r"""
-outdated:
-  description: Whether the recorder last started with other settings or another C(gpufleet) than the node now has.
-  returned: for O(state=present)
-  type: bool
-stale_textfile:
-  description: The textfile in the folder that was set before, to be removed once the recorder has restarted; or null.
-  returned: for O(state=present)
-  type: str
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# _monitor.setup.Installed"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._history import setup
-from ..module_utils._module import finish
+from ..module_utils._ansible.result import finish
+from ..module_utils._monitor import setup
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ description:
   - Reads the history that the role C(gpufleet.nvidia.gpu_monitor) records, and returns its events and a summary of
     its samples. The size of the result is bounded, however long the stretch.
   - It needs no root and no driver, so it also works on a node whose GPUs are gone.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 extends_documentation_fragment:
   - gpufleet.nvidia._attributes.info
@@ -30,6 +31,13 @@ options:
       - The same forms. A date includes that whole day, and a time of day is its first turn after O(since).
       - Unset means now.
     type: raw
+  job:
+    description:
+      - A Slurm job's number. The result then covers that job's GPUs over that job's time, within O(since) and O(until)
+        if those are set. On a node where the job did not run, the lists are empty.
+      - The role C(gpufleet.nvidia.slurm_job_stats) records the jobs.
+    type: raw
+    version_added: 1.1.0
   metrics:
     description:
       - The numbers to summarise, by key or by group (V(power), V(clocks), V(utilisation), V(memory), V(temperature),
@@ -42,7 +50,8 @@ options:
     type: raw
   max_records:
     description:
-      - How many of the latest records each of RV(events), RV(processes) and RV(notes) holds, up to 10000.
+      - How many of the latest records each of RV(events), RV(processes), RV(jobs) and RV(notes) holds,
+        up to 10000.
       - Unset means 100.
     type: raw
   directory:
@@ -54,6 +63,8 @@ options:
   timeout:
     description: Has no effect, and is accepted for the same reason.
     type: raw
+seealso:
+  - module: gpufleet.nvidia.gpu_health_info
 """
 
 EXAMPLES = r"""
@@ -82,7 +93,7 @@ recorded:
   returned: success
   type: bool
 since:
-  description: The beginning of the stretch, in ISO 8601.
+  description: The beginning of the stretch, in ISO 8601. Null where O(job) has no record on the node.
   returned: success
   type: str
 until:
@@ -127,6 +138,15 @@ processes:
   sample:
     - {kind: process, index: 0, pid: 4711, command: python3, uid: 1001, started: 1772410000.2, seconds: 7712.0,
        gpu_util_percent: 97, memory_util_percent: 48, max_memory_mib: 61440}
+jobs:
+  description: The latest records of Slurm jobs, one for each job and GPU. C(docs/jobs.md) describes the fields.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 1.1.0
+  sample:
+    - {kind: job, index: 0, job: "4711", user: alice, account: physics, state: ended, seconds: 7712.0,
+       joules: 2390720.0, estimated: false, shared: false, throttled_s: {power_cap: 12.5}, xids: []}
 notes:
   description:
     - What happened to the recorder, which explains gaps.
@@ -140,17 +160,21 @@ left_out:
   description: How many earlier records each list leaves out.
   returned: success
   type: dict
-  sample: {events: 0, processes: 312, notes: 0}
+  sample: {events: 0, processes: 312, notes: 0, jobs: 0}
 """
 
-from ..module_utils._history.info import history_info
-from ..module_utils._module import GpuModule
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._ansible.result import finish
+from ..module_utils._monitor.info import history_info
 
 
 def main() -> None:
-    options = {name: {"type": "raw"} for name in ("gpus", "since", "until", "metrics", "points", "max_records")}
-    module = GpuModule({**options, "directory": {"type": "path"}})
-    module.finish(lambda: history_info(module.params))
+    names = ("gpus", "since", "until", "job", "metrics", "points", "max_records", "timeout")
+    raw = {name: {"type": "raw"} for name in names}
+    paths = {name: {"type": "path"} for name in ("directory", "library_path")}
+    module = AnsibleModule({**raw, **paths}, supports_check_mode=True)
+    finish(module, lambda: history_info(module.params))
 
 
 if __name__ == "__main__":

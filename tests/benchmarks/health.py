@@ -11,7 +11,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._zipapp import build
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._actions.zipapp import build
 from support.simulator import Fleet
 
 BOUND = 2.0

@@ -3,10 +3,10 @@
 import signal
 import time
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._history.dayfile import member
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._history.reading import Reading
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._history.times import Window, utc_day
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._select import parse_selector
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor.dayfile import member
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor.reading import Reading
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor.times import Window, utc_day
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.selector import parse_selector
 
 NOON = 1772366400  # 2026-03-01T12:00:00Z
 ALWAYS = Window(0, 4e9)

@@ -1,45 +1,68 @@
-"""The findings of one examination, and what could not be examined."""
+"""Collects the findings of one examination, and what could not be examined."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Sequence
 
-from .._errors import GpuFleetError
+from .check import Problem
+from .findings import (
+    FAIL,
+    NONE,
+    NOT_APPLICABLE,
+    PASS,
+    REBOOT,
+    REPLACE,
+    RESET,
+    WARN,
+    Finding,
+    Health,
+    NotChecked,
+    Process,
+)
+from .identity import NOBODY, Identity, label
 
 if TYPE_CHECKING:
-    from .._gpu import Gpu
+    from .._nvml.gpu import Gpu
 
-PASS, WARN, FAIL = "pass", "warn", "fail"
-NONE, RESET, REBOOT, REPLACE = "none", "reset", "reboot", "replace"
-
-
-class Problem(NamedTuple):
-    severity: str
-    remedy: str
-    message: str
-
-
-class CannotTell(GpuFleetError):
-    """A check has nothing to go by. The message is the reason."""
+_GRAVEST_FIRST = (REPLACE, REBOOT, RESET, NONE)
+_NAMED = 4
 
 
 class Verdict:
     def __init__(self) -> None:
-        self._findings: list[dict[str, Any]] = []
-        self._not_checked: list[dict[str, Any]] = []
+        self._findings: list[Finding] = []
+        self._not_checked: list[NotChecked] = []
 
-    def find(self, check: str, gpu: Gpu | None, problem: Problem) -> None:
-        message = f"{gpu.label}: {problem.message}" if gpu else problem.message
-        row = _row(check, gpu, severity=problem.severity, message=message, remedy=problem.remedy)
-        if row not in self._findings:
-            self._findings.append(row)
+    def find(self, check: str, gpu: Gpu | Identity | None, problem: Problem) -> None:
+        about = gpu or NOBODY
+        finding: Finding = {
+            "check": check,
+            "index": about.index,
+            "uuid": about.uuid,
+            "serial": about.serial,
+            "pci_bus_id": about.pci_bus_id,
+            "severity": problem.severity,
+            "message": (f"{label(gpu)}: " if gpu else "") + problem.message + _on_it(problem.processes),
+            "summary": problem.message,
+            "remedy": problem.remedy,
+            "code": problem.code,
+            "advisory": problem.advisory and problem.severity == WARN,
+            "processes": list(problem.processes),
+        }
+        if finding not in self._findings:
+            self._findings.append(finding)
 
-    def leave_out(self, check: str, gpu: Gpu | None, reason: str) -> None:
-        self._not_checked.append(_row(check, gpu, reason=reason))
+    def leave_out(self, check: str, gpu: Gpu | Identity | None, reason: str, cause: str = NOT_APPLICABLE) -> None:
+        about = gpu or NOBODY
+        row: NotChecked = {"check": check, "index": about.index, "uuid": about.uuid, "reason": reason, "cause": cause}
+        if row not in self._not_checked:
+            self._not_checked.append(row)
 
-    def result(self) -> dict[str, Any]:
-        """Failures come first, so that the first finding can serve as a drain reason."""
-        findings = sorted(self._findings, key=lambda finding: finding["severity"] != FAIL)
+    def result(self) -> Health:
+        failures = [finding for finding in self._findings if finding["severity"] == FAIL]
+        # Among equals, an XID is the cause, and a lost GPU or a dead driver only its effect.
+        failures.sort(key=lambda finding: (_GRAVEST_FIRST.index(finding["remedy"]), finding["code"] is None))
+        findings = failures + [finding for finding in self._findings if finding["severity"] != FAIL]
         return {
             "status": findings[0]["severity"] if findings else PASS,
             "findings": findings,
@@ -47,5 +70,10 @@ class Verdict:
         }
 
 
-def _row(check: str, gpu: Gpu | None, **details: str) -> dict[str, Any]:
-    return {"check": check, "index": gpu and gpu.index, "uuid": gpu and gpu.uuid, **details}
+def _on_it(processes: Sequence[Process]) -> str:
+    names = [
+        f"{one['name'] or 'process'} (pid {one['pid']}" + (f", Slurm job {one['job']})" if one["job"] else ")")
+        for one in processes[:_NAMED]
+    ]
+    more = f" and {len(processes) - _NAMED} more" if len(processes) > _NAMED else ""
+    return f" On it: {', '.join(names)}{more}." if names else ""

@@ -1,6 +1,6 @@
 ---
 - name: Remove the service
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files:
       - path: /etc/systemd/system/{{ _gpu_monitor_unit }}
         content: null

@@ -16,7 +16,7 @@
     name: gpufleet.nvidia.node_tool
 
 - name: Run the recorder as a service
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files:
       - path: /etc/systemd/system/{{ _gpu_monitor_unit }}
         content: "{{ lookup('ansible.builtin.file', _gpu_monitor_unit, rstrip=false) }}"

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._zipapp import build
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._actions.zipapp import build
 from support.ansible import OLDEST
 
 
@@ -11,7 +11,7 @@ def test_exit_status_follows_the_worst_finding(make_host):
     host = make_host("t4", "t4")
     done = host.gpufleet("health")
     assert (done.returncode, done.stdout.splitlines()[0]) == (0, "status: pass")
-    assert "not checked: ecc_sram, row_remapping on GPU 0-1: the board or its driver does not" in done.stdout
+    assert "ecc_sram, row_remapping, memory_health, fabric on GPU 0-1: the board or its driver does not" in done.stdout
     host.set(0, temperature=90)
     assert host.gpufleet("health").returncode == 1
     assert host.gpufleet("health", "--skip-checks", "temperature", "--skip-checks", "xid,drift").returncode == 0
@@ -19,7 +19,8 @@ def test_exit_status_follows_the_worst_finding(make_host):
     done = host.gpufleet("health")
     assert done.returncode == 2
     assert done.stdout.splitlines()[1] == (
-        f"fail: ecc_double_bit: GPU 1 (Tesla T4, {host.column('uuid')[1]}): "
+        f"fail: ecc_double_bit: GPU 1 (Tesla T4, {host.column('uuid')[1]}, "
+        f"serial {host.column('serial')[1]}, 0000:0f:00.0): "
         "double-bit ECC errors since the last reset: 2 (limit 0). Remedy: reset."
     )
 
@@ -36,7 +37,7 @@ def test_the_zipapp_gives_json_on_the_oldest_python(make_host, tmp_path):
 
 def test_a_hung_driver_fails(make_host):
     host = make_host("t4")
-    host.fault("hang", call="GetTemperature")
+    host.fault("hang", call="nvmlInit")
     done = host.gpufleet("health", "--timeout", "1")
     assert (done.returncode, "did not answer within 1 s" in done.stdout) == (2, True)
 

@@ -12,10 +12,11 @@ import time
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._history import setup
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor import setup
 from support import CACHE, ROOT
 from support.ansible import NEWEST, OLDEST, run_playbook
 from support.history import NOON, Recorder, entry, sample, until, write_history
+from support.jobs import job_record
 from support.simulator import inventory
 
 GUIDE = (ROOT / "docs/history.md").read_text()
@@ -111,7 +112,9 @@ def test_watch_shows_events_outlives_a_lost_gpu_and_ends_with_ctrl_c(make_host):
 def test_the_commands_of_the_guide_run(make_host):
     host = make_host("a100", "t4")
     Recorder(host).stop()
-    lines = re.findall(r"^\$ (?:sudo )?gpufleet ([^>#\n]*)", GUIDE, re.MULTILINE)
+    write_history(host.state_dir / "jobs", [[job_record(4711)]])
+    guides = GUIDE + (ROOT / "docs/jobs.md").read_text()
+    lines = re.findall(r"^\$ (?:sudo )?gpufleet ([^>#\n]*)", guides, re.MULTILINE)
     assert len(lines) >= 6
     for line in lines:
         done = host.gpufleet(*shlex.split(line), *(["--count", 1] if line.startswith("watch") else []))
@@ -143,7 +146,9 @@ def test_the_upgrade_play_of_the_guide_frees_the_gpus_in_between(make_host, tmp_
     recorder = Recorder(recording)
     play = example("tasks_from: pause")
     free = f"flock --nonblock {recording.path('clients.0')} true"
-    play["tasks"].insert(1, {"name": "Upgrade", "ansible.builtin.command": free, "changed_when": False})
+    # Once, or the two hosts would take the lock from each other.
+    upgrade = {"name": "Upgrade", "ansible.builtin.command": free, "changed_when": False, "run_once": True}
+    play["tasks"].insert(1, upgrade)
     run = run_playbook(tmp_path, [play], inventory=inventory(recording, plain), stack=OLDEST)
     assert (len(run.tasks("changed", recording.name)), run.tasks("changed", plain.name)) == (2, [])
     recorder.rounds(1)

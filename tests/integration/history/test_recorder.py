@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _pause
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.check import examine
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._history import control
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.run import examine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor import control
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import exclusive
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
 from support.history import Recorder, until
 
 
@@ -33,7 +33,7 @@ def workers(recorder):
 
 def test_it_records_everything_writes_to_no_gpu_and_runs_once(make_host):
     host = make_host("a100", "t4").activate()
-    apply({"persistence_mode": True, "accounting": True}, Driver())
+    apply({"persistence_mode": True, "accounting": True}, NvmlOptions())
     writes = host.writes()
     recorder = Recorder(host)
     second = host.gpufleet("record")
@@ -48,7 +48,7 @@ def test_it_records_everything_writes_to_no_gpu_and_runs_once(make_host):
     assert recorder.next("xid", xid=79)["uuid"] == host.column("uuid")[0]
     recorder.next("ecc", index=0, error="single_bit")
     recorder.next("process", index=1, pid=job.pid, command="sleep")
-    assert [(one["check"], one["index"]) for one in examine(Driver())["findings"]] == [("xid", 0)]
+    assert [(one["check"], one["index"]) for one in examine(NvmlOptions())["findings"]] == [("xid", 0)]
     recorder.stop()
     assert [note["event"] for note in recorder.records("note")] == ["attached", "stopped"]
     assert host.writes() == writes
@@ -115,13 +115,22 @@ def test_a_hung_driver_is_noted_published_and_outlived(make_host, tmp_path):
     recorder.rounds(1)
 
 
+def test_the_other_gpus_are_recorded_while_one_hangs(make_host):
+    host = make_host("a100", "a100")
+    recorder = Recorder(host, "--timeout", "2")
+    host.fault("hang", gpu=0, call="GetPcieThroughput")
+    lost = recorder.next("note", event="gpu_lost", index=0)
+    assert "does not answer" in lost["message"]
+    recorder.next("sample", after=lost["time"], index=1)
+
+
 def test_a_worker_that_outlives_its_kill_gets_no_company_and_fails_a_pause(make_host, monkeypatch):
     host = make_host("a100").activate()
     # Only a kernel driver can keep a process from dying, so here the kill does not arrive.
     *python, code, _ = host.gpufleet_command("record")
     stubborn = [*python, f"import os; os.kill = lambda *_: None; {code}"]
     monkeypatch.setattr(host, "gpufleet_command", lambda *args: [*stubborn, *args])
-    monkeypatch.setattr(_pause, "PATIENCE", 2.5)
+    monkeypatch.setattr(exclusive, "PATIENCE", 2.5)
     recorder = Recorder(host, "--timeout", "3")
     host.fault("hang", call="GetPcieThroughput")
     hung = recorder.next("note", event="driver_error")
@@ -146,7 +155,7 @@ def test_it_lets_go_for_our_mig_change(make_host):
     host = make_host("a100", "a100").activate()
     recorder = Recorder(host)
     assert held(host) == [True, True]
-    result = apply({"persistence_mode": True, "mig": {"3g.40gb": 2}}, Driver())
+    result = apply({"persistence_mode": True, "mig": {"3g.40gb": 2}}, NvmlOptions())
     assert not result["reboot_required"]
     assert [len(instances) for instances in host.column("mig_instances")] == [2, 2]
     recorder.next("sample", after=time.time(), index=1, gpu_util_percent=None)

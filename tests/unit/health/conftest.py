@@ -1,7 +1,7 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.check import examine
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.run import examine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
 
 
 @pytest.fixture
@@ -28,4 +28,12 @@ class Result(dict):
 
 @pytest.fixture
 def health():
-    return lambda timeout=60, **options: Result(examine(Driver(timeout=timeout), options))
+    """Without a grace period unless a test gives one, so that this machine's uptime does not count."""
+
+    def run(timeout=60, remember=True, after_mark=False, **options):
+        options = {"grace_period": 0, **options}
+        result = Result(examine(NvmlOptions(timeout=timeout), options, remember=remember, after_mark=after_mark))
+        assert not [row for row in result["not_checked"] if "internal error" in row["reason"]]
+        return result
+
+    return run

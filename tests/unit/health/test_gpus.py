@@ -2,8 +2,11 @@ import time
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.findings import errors
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.registry import CHECKS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.run import examine
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
 from gpusim.boards import BOARDS
 
 ALWAYS_NS = int(max(time.monotonic() + 3600, 7200) * 1e9)
@@ -29,12 +32,13 @@ FAULTS = [
     ("h100", {"volatile_recovery_action": 2}, "recovery fail reboot", None),
     ("h100", {"volatile_recovery_action": 99}, "recovery warn none", None),
     ("a100", {"pcie_width": 8}, "pcie_width warn reboot", {"min_pcie_width": 8}),
-    ("t4", {"pcie_width": 4}, "pcie_width warn reboot", {"min_pcie_width": 4}),
+    ("t4", {"pcie_width": 4, **BUSY}, "pcie_width warn reboot", {"min_pcie_width": 4}),
     ("l40s", {"pcie_generation": 3, **BUSY}, "pcie_generation warn reboot", {"min_pcie_generation": 3}),
     ("t4", {"volatile_pcie_replays": 1001}, "pcie_replays warn none", {"max_pcie_replays": 2000}),
     ("a100", {"temperature": 85}, "temperature warn none", {"min_temperature_margin": 4}),
     ("t4", {"temperature": 94}, "temperature fail none", None),
     ("h100", {"temperature": 84}, "temperature warn none", {"min_temperature_margin": 0}),
+    ("h100", {"temperature": 88}, "temperature warn none", None),
     ("h100", {"temperature": 90}, "temperature fail none", None),
     ("a100", {"clock_event_reasons": 0x68}, "slowdown fail none", None),
     ("a100", {"clock_event_reasons": 0x88}, "slowdown fail none", None),
@@ -46,10 +50,21 @@ FAULTS = [
         "thermal_violation warn none",
         {"max_thermal_violation": "50%"},
     ),
-    ("a100", {"volatile_power_violation_ns": ALWAYS_NS}, "power_violation warn none", {"max_power_violation": 100}),
+    (
+        "a100",
+        {"volatile_power_violation_ns": ALWAYS_NS, **BUSY},
+        "power_violation warn none",
+        {"max_power_violation": 100},
+    ),
     ("h100", {"volatile_nvlinks_down": [4]}, "nvlink fail reset", {"min_nvlinks": 17}),
-    ("h100", {"fabric_state": 2}, "nvlink warn none", None),
-    ("h100", {"fabric_status": 999}, "nvlink fail reset", None),
+    ("h100", {"fabric_status": 999}, "fabric fail reset", None),
+    ("b200", {"fabric_health": 2}, "fabric fail reset", None),
+    ("b200", {"fabric_health": 3}, "fabric warn none", None),
+    ("gb200", {"unrepairable_memory": True}, "memory_health fail replace", None),
+    ("a100", {"remap_histogram": [639, 0, 0, 0, 1]}, "memory_health warn none", None),
+    ("a100", {"memory_temperature": 96}, "memory_health warn none", {"max_memory_temperature": 96}),
+    ("v100", {"memory_temperature": 86}, "memory_health warn none", None),
+    ("h100", {"memory_temperature": 96}, "memory_health warn none", None),
 ]
 
 
@@ -59,8 +74,11 @@ def test_a_fault_is_found_on_its_gpu_with_its_remedy(node, health, board, readin
     host.set(1, **readings)
     check, severity, remedy = finding.split()
     result = health()
-    assert (result["status"], result.found) == (severity, [(check, 1, severity, remedy)])
+    assert result.found == [(check, 1, severity, remedy)]
+    assert result["status"] == severity
     assert result["findings"][0]["uuid"] == host.column("uuid")[1]
+    assert result["findings"][0]["serial"] == host.column("serial")[1]
+    assert result["findings"][0]["pci_bus_id"] == "0000:0f:00.0"
     assert health(gpus=[0])["status"] == "pass"
     skipped = health(skip_checks=[check])
     assert (skipped["status"], skipped.reason(check)) == ("pass", "it is turned off")
@@ -73,7 +91,7 @@ def test_a_fault_is_found_on_its_gpu_with_its_remedy(node, health, board, readin
 def test_healthy_boards_pass_and_are_only_read(node, health, board, driver):
     host = node(board, board, driver=driver)
     host.set(1, **BUSY)
-    assert health(expected_gpus=2).found == []
+    assert health(expected_gpus=2, remember=False).found == []
     assert host.writes() == []
     assert not host.run_dir.exists()
     assert not host.state_dir.exists()
@@ -84,6 +102,13 @@ def test_healthy_boards_pass_and_are_only_read(node, health, board, driver):
     [
         ("t4", {"pcie_width": 8, "pcie_generation": 1}),
         ("a100", {"pcie_generation": 1}),
+        ("l40s", {"pcie_width": 8, **BUSY}),
+        ("l40s", {"integrated": True, **BUSY}),
+        ("l40s", {"pcie_width": 1, "pcie_generation": 1, **BUSY}),
+        ("rtx3090", {"pcie_idle_width": 2}),
+        ("l40s", {"volatile_power_violation_ns": ALWAYS_NS, "clock_event_reasons": 0x4}),
+        ("l40s", {"volatile_power_violation_ns": ALWAYS_NS, "watts": 150, **BUSY}),
+        ("a100", {"remap_histogram": [630, 8, 2, 0, 0]}),
         ("h100", {"pcie_slot_generation": 4, **BUSY}),
         ("a100", {"aggregate_ecc_uncorrected": 40, "aggregate_ecc_corrected": 10**6, "remapped_rows_uncorrected": 3}),
         ("t4", {"retired_pages_uncorrected": 5, "volatile_ecc_corrected": 1000}),
@@ -102,24 +127,22 @@ def test_an_explicit_pcie_minimum_fails_but_never_an_idle_board(node, health):
     host.set(0, pcie_generation=3)
     host.job(0)
     result = health(min_pcie_generation=4, min_pcie_width=16)
-    assert result.found == [("pcie_generation", 0, "fail", "reboot"), ("pcie_width", 2, "fail", "reboot")]
+    assert result.found == [("pcie_width", 2, "fail", "reboot"), ("pcie_generation", 0, "fail", "reboot")]
     assert "idle" in result.reason("pcie_generation", 1)
 
 
 def test_checks_that_cannot_run_are_listed_with_the_reason(node, health):
     host = node("t4", "rtx3090", "a100", "h100", driver="535")
-    apply({"gpus": [2], "mig": {"7g.80gb": 1}}, Driver())
+    apply({"gpus": [2], "mig": {"7g.80gb": 1}}, NvmlOptions())
     host.fault("not_root")
-    host.fault("fail", gpu=0, call="ReplayCounter")
     result = health()
     assert result["status"] == "pass"
     for check, index, reason in [
         ("gpu_count", None, "expected_gpus is not set"),
         ("row_remapping", 0, "does not support"),
         ("nvlink", 0, "no NVLink"),
-        ("pcie_replays", 0, "NVML error 999"),
         ("ecc_double_bit", 1, "does not support"),
-        ("pending_modes", 1, "neither ECC nor MIG"),
+        ("pending_modes", 1, "does not support"),
         ("row_remapping", 2, "MIG instances"),
         ("nvlink", 2, "MIG turns NVLink off"),
         ("ecc_sram", 2, "needs root"),
@@ -134,7 +157,7 @@ def test_checks_that_cannot_run_are_listed_with_the_reason(node, health):
 def test_a_pending_mode_warns_until_the_reboot(node, health):
     host = node("t4", "a100")
     host.fault("held", gpu=1)
-    apply({"overrides": [{"gpus": [0], "ecc": False}, {"gpus": [1], "mig": True}]}, Driver())
+    apply({"overrides": [{"gpus": [0], "ecc": False}, {"gpus": [1], "mig": True}]}, NvmlOptions())
     assert health().found == [("pending_modes", 0, "warn", "reboot"), ("pending_modes", 1, "warn", "reboot")]
     host.reboot()
     result = health()
@@ -149,11 +172,130 @@ def test_the_newer_thermal_fields_serve_only_where_their_ids_mean_that(node, hea
 
 
 def test_a_lowered_power_limit_is_meant_to_throttle(node, health):
-    node("a100").set(0, volatile_power_violation_ns=ALWAYS_NS)
-    apply({"persistence_mode": True, "power_limit": 250}, Driver())
+    node("a100").set(0, volatile_power_violation_ns=ALWAYS_NS, **BUSY)
+    apply({"persistence_mode": True, "power_limit": 250}, NvmlOptions())
     result = health()
     assert result.found == []
     assert "below the default" in result.reason("power_violation", 0)
+
+
+def test_power_capping_while_idle_is_not_held_against_the_next_job(node, health):
+    host = node("l40s")
+    host.set(0, volatile_power_violation_ns=ALWAYS_NS)
+    assert health().found == []
+    host.set(0, **BUSY)
+    assert health().found == []
+    host.set(0, volatile_power_violation_ns=2 * ALWAYS_NS)
+    assert health().found == [("power_violation", 0, "warn", "none")]
+
+
+def test_a_degree_above_the_operating_maximum_is_not_called_slowdown(node, health):
+    host = node("h100", driver="580")
+    host.set(0, temperature_margin=-1)
+    (finding,) = health(min_temperature_margin=0)["findings"]
+    assert finding["summary"].startswith("it is 1 C above its maximum operating temperature")
+    host.set(0, temperature_margin=-5)
+    assert health()["findings"][0]["summary"].startswith("it is 3 C above its slowdown temperature")
+    host.set(0, missing_fields=[194])
+    assert health().found == [("temperature", 0, "warn", "none")]
+
+
+def test_a_link_is_judged_by_its_peers_and_its_own_past(node, health):
+    host = node("l40s", "l40s")
+    host.set(0, **BUSY)
+    host.set(1, pcie_width=8, **BUSY)
+    (finding,) = health()["findings"]
+    assert "another GPU of its model has x16" in finding["message"]
+    assert finding["advisory"]
+    host.set(0, pcie_width=8)
+    host.reboot()
+    (finding,) = health()["findings"]
+    assert finding["index"] == 0
+    assert "was x16 in this slot" in finding["message"]
+
+
+def test_an_idle_link_that_was_once_wide_enough_meets_the_minimum(node, health):
+    host = node("rtx3090")
+    host.set(0, pcie_idle_width=4, **BUSY)
+    assert health(min_pcie_width=16).found == []
+    host.set(0, utilization=0)
+    assert "idle" in health(min_pcie_width=16).reason("pcie_width", 0)
+
+
+@pytest.mark.parametrize(
+    ("reading", "remedy"), [({"remap_failed": True}, "replace"), ({"volatile_remap_pending": True}, "reset")]
+)
+@pytest.mark.parametrize("refusals", [{}, {"GetRemappedRows": 3}], ids=["by call", "by field"])
+def test_a_bad_row_is_found_with_mig_on_wherever_nvml_answers(node, health, reading, remedy, refusals):
+    host = node("h100", driver="580")
+    apply({"persistence_mode": True, "mig": {"7g.80gb": 1}}, NvmlOptions())
+    host.set(0, remap_with_mig=True, remapped_rows_uncorrected=1, refusals=refusals, **reading)
+    assert health().found == [("row_remapping", 0, "fail", remedy)]
+
+
+@pytest.mark.parametrize(
+    ("call", "check"),
+    [("GetTotalEccErrors", "ecc_double_bit"), ("GetRemappedRows", "row_remapping"), ("field 230", "recovery")],
+)
+def test_a_read_that_fails_is_no_pass_and_drains_nothing(node, health, call, check):
+    node("h100", driver="580").set(0, refusals={call: 999})
+    result = health(fail_checks=[check])
+    assert result["status"] == "warn"
+    assert all(finding["advisory"] for finding in result["findings"])
+    assert check in [row["check"] for row in errors(result)]
+
+
+@pytest.mark.parametrize(
+    ("board", "call", "reading", "check"),
+    [
+        ("h100", "GetRepairStatus", {"remap_failed": True}, "row_remapping"),
+        ("h100", "GetRemappedRows", {"volatile_repair_pending": True}, "row_remapping"),
+        ("h100", "GetRowRemapperHistogram", {"unrepairable_memory": True}, "memory_health"),
+        ("t4", "GetRetiredPages", {"volatile_retirement_pending": True}, "retired_pages"),
+    ],
+)
+def test_a_read_that_fails_hides_no_other_fault(node, health, board, call, reading, check):
+    node(board, driver="580").set(0, refusals={call: 999}, **reading)
+    assert [row[::2] for row in health().found] == [(check, "fail"), (check, "warn")]
+
+
+def test_deprecated_calls_give_way_to_newer_ones_or_are_listed(node, health):
+    host = node("b200", "b200", "a100", driver="580")
+    host.fault("deprecated")
+    host.set(0, fabric_status=999, refusals={"GetRepairStatus": 26, "field 82": 26})
+    host.set(2, temperature=95, clock_event_reasons=0x88)
+    result = health()
+    assert [row[:2] for row in result.found] == [("fabric", 0), ("temperature", 2), ("slowdown", 2)]
+    assert result.reason("row_remapping", 0) == "pending repairs: the driver has deprecated it"
+    assert result.reason("memory_health", 0).startswith("memory temperature: ")
+    assert errors(result) == []
+
+
+def test_a_fault_of_ours_in_one_check_neither_fails_the_node_nor_hides_the_others(node, monkeypatch):
+    def broken(node, gpu):
+        raise KeyError("oops")
+
+    node("t4").set(0, temperature=90)
+    monkeypatch.setitem(CHECKS, "recovery", CHECKS["recovery"]._replace(on_gpu=[broken]))
+    result = examine(NvmlOptions())
+    assert result["status"] == "warn"
+    assert [finding["check"] for finding in result["findings"]] == ["recovery", "temperature"]
+    assert [row["check"] for row in errors(result)] == ["recovery"]
+
+
+@pytest.mark.parametrize(
+    ("options", "wrong"),
+    [
+        ({"expected_driver": 580, "expected_model": "a100, Tesla T4", "expected_vbios": "*"}, []),
+        ({"expected_driver": ["575", "580.95.*"], "expected_model": ["A100-SXM4", "T?"]}, []),
+        ({"expected_driver": "58"}, [None]),
+        ({"expected_model": "A10,T4"}, [0]),
+        ({"expected_vbios": "1.2.3"}, [0, 1]),
+    ],
+)
+def test_an_unexpected_driver_model_or_vbios_only_warns(node, health, options, wrong):
+    node("a100", "t4", driver="580")
+    assert health(**options).found == [("expected", index, "warn", "none") for index in wrong]
 
 
 def test_failures_come_before_warnings(node, health):

@@ -1,13 +1,17 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _store
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply, reapply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError, Invalid
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health import check
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.options import CHECKS, parse_options
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._holds import hold
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._worker import with_nvml
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError, Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health import run
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.checks.xid import IGNORE_XIDS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.findings import errors
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.node import Node
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.options import parse_options
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.registry import CHECKS
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.worker import with_nvml
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply, reapply
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import NODE, POLICY
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.holds import hold
 
 
 @pytest.mark.parametrize(
@@ -24,7 +28,8 @@ def test_a_driver_that_does_not_start_is_a_finding(node, health, fault, severity
     result = health()
     assert result.found == [("driver", None, severity, remedy)]
     assert words in result["findings"][0]["message"]
-    assert {row["check"] for row in result["not_checked"]} == set(CHECKS) - {"driver"}
+    left_out = {row["check"] for row in result["not_checked"] if row["reason"] == "it needs the driver"}
+    assert set(CHECKS) - left_out == {"driver", "infiniband", "xid", "sxid", "lost", "repeat_offender", "records"}
 
 
 def test_a_node_that_should_have_no_gpu_needs_no_driver(node, health):
@@ -32,22 +37,29 @@ def test_a_node_that_should_have_no_gpu_needs_no_driver(node, health):
     assert health(expected_gpus=0)["status"] == "pass"
 
 
-@pytest.mark.parametrize("call", ["nvmlInit", "GetTotalEccErrors"])
-def test_a_hung_driver_fails(node, health, call):
-    node("t4").fault("hang", call=call)
+def test_a_hung_driver_fails(node, health):
+    node("t4").fault("hang", call="nvmlInit")
     result = health(timeout=2)
     assert result.found == [("driver", None, "fail", "reboot")]
     assert "did not answer within 2 s" in result["findings"][0]["message"]
 
 
-def test_a_slow_driver_warns_and_the_rest_is_listed(node):
+def test_a_hung_gpu_is_named_and_the_others_are_examined(node, health):
+    host = node("t4", "t4")
+    host.fault("hang", gpu=0, call="GetTotalEccErrors")
+    host.set(1, volatile_ecc_uncorrected=1)
+    result = health(timeout=2, skip_checks="lost")
+    assert result.found == [("driver", 0, "fail", "reboot"), ("ecc_double_bit", 1, "fail", "reset")]
+    assert result["findings"][0]["serial"] == host.column("serial")[0]
+
+
+def test_a_slow_driver_warns_and_the_node_is_not_proved_healthy(node):
     node("t4")
-    result = with_nvml(Driver(), lambda nvml: check._Examination(nvml, parse_options({"expected_gpus": 2}), -1).run())
-    assert [(row["check"], row["severity"]) for row in result["findings"]] == [
-        ("gpu_count", "fail"),
-        ("driver", "warn"),
-    ]
-    assert {row["reason"] for row in result["not_checked"]} == {"the time limit was reached"}
+    options = parse_options({"expected_gpus": 2})
+    result = with_nvml(NvmlOptions(), lambda nvml: run._Examination(Node(nvml, options), False, -1).run())
+    assert [row["check"] for row in result["findings"]] == ["gpu_count", "driver"]
+    assert [row["check"] for row in errors(result)] == ["driver"]
+    assert {row["reason"] for row in result["not_checked"] if row["index"] == 0} == {"the time limit was reached"}
 
 
 def test_a_missing_binding_is_our_own_error_and_no_finding(node):
@@ -56,12 +68,12 @@ def test_a_missing_binding_is_our_own_error_and_no_finding(node):
 
     node("t4")
     with pytest.raises(GpuFleetError, match="no nvidia-ml-py"):
-        check.examine(Driver(load_binding=missing))
+        run.examine(NvmlOptions(load_binding=missing))
 
 
 def test_a_session_of_the_caller_gives_the_same_result(node, health):
     node("a100", "t4").set(1, temperature=91)
-    assert with_nvml(Driver(), check.examine_session) == health()
+    assert with_nvml(NvmlOptions(), lambda nvml: run.examine_session(nvml, remember=False)) == health()
 
 
 @pytest.mark.parametrize(
@@ -108,10 +120,10 @@ def test_gpu_count(node, health):
 
 def test_options_are_laid_over_the_stored_ones(node, health):
     node("t4").set(0, temperature=80)
-    _store.NODE.save({"expected_gpus": 2, "health": {"min_temperature_margin": 20}})
+    NODE.save({"expected_gpus": 2, "health": {"min_temperature_margin": 20}})
     assert [row[0] for row in health(expected_gpus="", gpus=None).found] == ["gpu_count", "temperature"]
     assert [row[0] for row in health(expected_gpus=1).found] == ["temperature"]
-    _store.NODE.save({"health": {"min_temperature_margin": "hot"}})
+    NODE.save({"health": {"min_temperature_margin": "hot"}})
     with pytest.raises(Invalid, match=r"node.json is damaged: min_temperature_margin is 'hot'"):
         health()
 
@@ -119,10 +131,10 @@ def test_options_are_laid_over_the_stored_ones(node, health):
 def test_drift_from_the_stored_policy_warns_unless_a_job_holds_the_setting(node, health):
     host = node("a100", "a100")
     policy = {"persistence_mode": True, "power_limit": 300}
-    _store.POLICY.save({"policy": policy})
-    apply(policy, Driver())
+    POLICY.save({"policy": policy})
+    apply(policy, NvmlOptions())
     assert health().found == []
-    apply({"gpus": [1], "power_limit": 400}, Driver())
+    apply({"gpus": [1], "power_limit": 400}, NvmlOptions())
     result = health()
     assert result.found == [("drift", 1, "warn", "none")]
     assert "power_limit is 400, and should be 300" in result["findings"][0]["message"]
@@ -133,26 +145,26 @@ def test_drift_from_the_stored_policy_warns_unless_a_job_holds_the_setting(node,
 
 def test_a_miss_of_the_boot_run_is_a_finding(node, health):
     host = node("a100")
-    _store.POLICY.save({"policy": {"persistence_mode": True, "power_limit": 300}})
+    POLICY.save({"policy": {"persistence_mode": True, "power_limit": 300}})
     host.fault("fail", call="SetPowerManagementLimit")
-    reapply(Driver())
+    reapply(NvmlOptions())
     assert any("last unattended run missed" in row["message"] for row in health()["findings"])
     host.clear_faults()
-    reapply(Driver())
+    reapply(NvmlOptions())
     assert health().found == []
 
 
 def test_a_wish_that_the_board_lacks_is_reported_once(node, health):
     node("t4")
-    _store.POLICY.save({"policy": {"mig": True}})
-    reapply(Driver())
+    POLICY.save({"policy": {"mig": True}})
+    reapply(NvmlOptions())
     assert health().found == [("drift", 0, "warn", "none")]
 
 
 def test_a_layout_that_only_root_can_read_is_not_drift(node, health):
     host = node("a100")
-    _store.POLICY.save({"policy": {"mig": {"7g.80gb": 1}}})
-    reapply(Driver())
+    POLICY.save({"policy": {"mig": {"7g.80gb": 1}}})
+    reapply(NvmlOptions())
     host.fault("not_root")
     result = health()
     assert result.found == []
@@ -161,8 +173,11 @@ def test_a_layout_that_only_root_can_read_is_not_drift(node, health):
 
 def test_options_as_a_survey_gives_them():
     options = parse_options({"skip_checks": "PCIe-Width, xid", "ignore_xids": 63, "expected_gpus": " 8", "gpus": None})
-    assert (options.skip_checks, options.ignore_xids, options.expected_gpus) == ({"pcie_width", "xid"}, {63}, 8)
-    assert parse_options("") == parse_options(None) == parse_options({"max_pcie_replays": " "})
+    assert options.skip_checks == {"pcie_width", "xid"}
+    assert options[IGNORE_XIDS] == {63}
+    assert options.expected_gpus == 8
+    for blank in ("", None, {"grace_period": " "}):
+        assert parse_options(blank).grace_period == 600
 
 
 @pytest.mark.parametrize(
@@ -180,6 +195,9 @@ def test_options_as_a_survey_gives_them():
         ({"ignore_xids": ["x"]}, "An item of ignore_xids is 'x'"),
         ({"ignore_xids": [1] * 1001}, "limit is 1000"),
         ({"ignore_xids": [63], "fail_xids": "63"}, "XID 63 is in both"),
+        ({"expected_driver": 595.8}, "quote it"),
+        ({"min_infiniband_rate": "NDR"}, "Gb/s"),
+        ({"fail_checks": "infinband"}, "Did you mean infiniband"),
         ({"gpus": ""}, "gpus is empty"),
     ],
 )
