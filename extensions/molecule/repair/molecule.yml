@@ -1,0 +1,5 @@
+---
+scenario:
+  name: repair
+  # The checks run the playbook themselves.
+  test_sequence: [create, prepare, verify, destroy]

@@ -1,0 +1,3 @@
+---
+- name: Verify
+  ansible.builtin.import_playbook: ../_shared/checks.yml
