@@ -1,44 +1,31 @@
 ---
-- name: Check the target
-  ansible.builtin.import_playbook: _preflight.yml
+# Gives Slurm the GPUs of its nodes, and the hooks. docs/slurm.md describes it.
+- name: Find the hosts
+  ansible.builtin.import_playbook: internal/site_start.yml
+  vars: {_gpufleet_playbook: slurm}
 
 - name: Add the GPUs to Slurm
-  hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
-  strategy: ansible.builtin.linear
-  become: true
-  gather_facts: false
-  roles:
-    - gpufleet.nvidia.slurm_gres
-  tasks:
-    - name: Publish the summary
-      ansible.builtin.set_stats:
-        aggregate: true
-        data:
-          gpufleet_slurm: "{{ {inventory_hostname: slurm_gres_result} }}"
+  ansible.builtin.import_playbook: internal/gres.yml
 
 - name: Give the nodes without GPUs the scripts that slurm.conf will name
-  hosts: "{{ groups['slurm_other'] | default([]) or ['!all'] }}"
-  strategy: ansible.builtin.linear
-  become: true
-  gather_facts: false
-  tasks:
-    - name: Install the scripts
-      ansible.builtin.import_tasks: tasks/site/scripts.yml
+  ansible.builtin.import_playbook: internal/step.yml
+  vars: {_gpufleet_step: slurm_hooks, _gpufleet_among: nodes_needing_scripts, _gpufleet_tasks: scripts}
 
-- name: Add the hooks
-  hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
-  strategy: ansible.builtin.linear
-  become: true
-  gather_facts: false
-  roles:
-    - gpufleet.nvidia.slurm_nvgpufreq
-    - gpufleet.nvidia.slurm_health
+- name: Lend clocks to jobs
+  ansible.builtin.import_playbook: internal/step.yml
+  vars: {_gpufleet_step: slurm_nvgpufreq, _gpufleet_among: slurm_node}
+
+- name: Check the health around jobs
+  ansible.builtin.import_playbook: internal/step.yml
+  vars: {_gpufleet_step: slurm_health, _gpufleet_among: slurm_node}
+
+- name: Record what jobs use
+  ansible.builtin.import_playbook: internal/step.yml
+  vars: {_gpufleet_step: slurm_job_stats, _gpufleet_among: slurm_node}
 
 - name: Bring the other copies of slurm.conf in step
-  hosts: "{{ groups['slurm_other'] | default([]) or ['!all'] }}"
-  strategy: ansible.builtin.linear
-  become: true
-  gather_facts: false
-  tasks:
-    - name: Follow the controller
-      ansible.builtin.import_tasks: tasks/site/copies.yml
+  ansible.builtin.import_playbook: internal/step.yml
+  vars: {_gpufleet_step: slurm_conf, _gpufleet_among: slurm_conf_hosts, _gpufleet_tasks: copies}
+
+- name: Report
+  ansible.builtin.import_playbook: internal/report.yml

@@ -53,6 +53,9 @@ options:
   node_name:
     description: Begin each line with C(NodeName=) and this node or host range, for a file that nodes share.
     type: str
+seealso:
+  - module: gpufleet.nvidia.slurm_node_gres
+  - module: gpufleet.nvidia.gpu_facts
 """
 
 EXAMPLES = r"""
@@ -72,10 +75,10 @@ _value:
 import re
 from typing import Any
 
-from ..module_utils._errors import Invalid
-from ..module_utils._slurm import choices, devices
-from ..module_utils._text import check_keys, is_blank, shown
-from ..plugin_utils._topology_filters import filter_errors
+from ..module_utils._base.errors import Invalid
+from ..module_utils._base.values import check_keys, is_blank, quoted
+from ..module_utils._slurm.gres import choices, devices
+from ..plugin_utils._actions.filter_errors import filter_errors
 
 OPTIONS = (*choices.Choices._fields, "sockets", "cores_per_socket", "autodetect", "node_name")
 
@@ -88,7 +91,7 @@ def gres_conf(facts: Any, **given: Any) -> str:
         sockets, per_socket = (choices.count(given.get(key), key) for key in ("sockets", "cores_per_socket"))
         node = "" if is_blank(given.get("node_name")) else str(given["node_name"]).strip()
         if not re.fullmatch(r"[\w.,\[\]-]*", node, re.ASCII):
-            raise Invalid(f"node_name is {shown(node)}. Allowed: a node or a host range, such as gpu[01-04].")
+            raise Invalid(f"node_name is {quoted(node)}. Allowed: a node or a host range, such as gpu[01-04].")
         found = devices.from_facts(facts, chosen, devices.Place(sockets, per_socket))
         lines = devices.conf_lines(found, chosen, None if method == "off" else method)
         return "".join(f"NodeName={node} {line}\n" if node else f"{line}\n" for line in lines)

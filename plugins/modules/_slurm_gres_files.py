@@ -18,54 +18,38 @@ options:
     elements: dict
     default: []
   leader:
-    description: On any host but a controller, the RV(gres) of the controller, which this host's slurm.conf follows.
+    description: On any host but a controller, the C(gres) of the controller, which this host's slurm.conf follows.
     type: dict
   edit:
     description: Whether to edit slurm.conf. Blank means yes.
     type: raw
   restore:
-    description: The RV(backups) of an earlier call. The plans are then applied to those.
+    description: The C(backups) of an earlier call. The plans are then applied to those.
     type: dict
     default: {}
 """
 
-EXAMPLES = r"""
-- name: Write the plans on a controller
-  gpufleet.nvidia._slurm_gres_files:
-    plans: "{{ planned.plans }}"
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# _slurm.gres.write.Written"
 
-RETURN = r"""
-backups:
-  description: The backup of each file that changed, or null for a new file.
-  returned: success
-  type: dict
-gres:
-  description: The gpu, shard and mps of every node, by host range.
-  returned: on a controller
-  type: dict
-shared_plans:
-  description: The plans for a shared gres.conf, with like nodes grouped.
-  returned: on a controller
-  type: list
-  elements: dict
-"""
-
-from typing import Any
+from typing import Any, Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._module import finish
-from ..module_utils._slurm import choices, gres_conf, options, rollout
-from ..module_utils._slurm.control import Slurm
+from ..module_utils._ansible.result import finish
+from ..module_utils._base.values import parse_boolean
+from ..module_utils._slurm.client import Slurm
+from ..module_utils._slurm.conf import gres_conf
+from ..module_utils._slurm.gres import options
+from ..module_utils._slurm.gres.write import write_gres
 
 
-def write(params: dict[str, Any], check: bool) -> dict[str, Any]:
-    result = rollout.write(
+def write(params: dict[str, Any], check: bool) -> Mapping[str, Any]:
+    result = write_gres(
         Slurm(params["path"], params["prefix"]),
         gres_conf.grouped(params["plans"]),
         leader=params["leader"],
-        edit=choices.switch(params["edit"], "slurm_gres_edit", True),
+        edit=parse_boolean(params["edit"], "slurm_gres_edit", True),
         restore=params["restore"],
         check=check,
     )

@@ -17,7 +17,7 @@ options:
     description: What M(gpufleet.nvidia.gpu_facts) found. Without it the plan is to take our gres away.
     type: dict
   choices:
-    description: The role's variables for types, links, cores, flags, shards, MPS, AutoDetect and editing.
+    description: The role's variables for types, exclusion, links, cores, flags, shards, MPS, AutoDetect and editing.
     type: dict
     default: {}
   expected_gpus:
@@ -29,74 +29,54 @@ options:
     default: false
 """
 
-EXAMPLES = r"""
-- name: Plan the gres
-  gpufleet.nvidia._slurm_gres_plan:
-    facts: "{{ ansible_facts.gpufleet }}"
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# _slurm.gres.plan.GresPlan"
 
-RETURN = r"""
-node:
-  description: The node's name in Slurm.
-  returned: success
-  type: str
-configless:
-  description: Whether the node gets its files from the controller.
-  returned: success
-  type: bool
-plans:
-  description: The node's plan, or none if there is nothing to write.
-  returned: success
-  type: list
-  elements: dict
-settings:
-  description: What slurm.conf has to say of the node.
-  returned: success
-  type: dict
-pending:
-  description: Whether the files or the running daemons differ from the plan.
-  returned: success
-  type: bool
-waiting:
-  description: That editing is off, and the site has yet to put the values into slurm.conf.
-  returned: if so
-  type: bool
-impact:
-  description: V(ends_jobs), V(needs_idle) or null.
-  returned: success
-  type: str
-why:
-  description: What has that impact.
-  returned: with an impact
-  type: str
-forget:
-  description: Whether the controller must first forget the node's ended jobs.
-  returned: with V(ends_jobs)
-  type: bool
-"""
-
+from types import SimpleNamespace
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._module import finish
-from ..module_utils._slurm import choices, options
-from ..module_utils._slurm.survey import AUTODETECT, Wishes, survey
+from ..module_utils._ansible.result import finish
+from ..module_utils._base.errors import GpuFleetError, Invalid
+from ..module_utils._base.maintenance_record import out_of_service
+from ..module_utils._base.values import as_keyword, is_blank, parse_boolean
+from ..module_utils._nvml.selector import parse_selector, select
+from ..module_utils._slurm.gres import choices, devices, options
+from ..module_utils._slurm.gres.plan import AUTODETECT, GresOptions, GresPlan, plan_gres
 
 
-def plan(params: dict[str, Any], check: bool) -> dict[str, Any]:
+def excluded(raw: Any, facts: Any) -> set[int] | None:
+    """The indices of the GPUs that slurm_gres_exclude selects, or None where it is not set."""
+    if is_blank(raw) or facts is None:
+        return None
+    if raw == [] or as_keyword(raw) in ("none", "[]"):
+        return set()
+    terms = parse_selector(raw, "slurm_gres_exclude")
+    unknown = dict.fromkeys(("uuid", "serial", "name", "pci_bus_id", "error"))
+    gpus = [SimpleNamespace(**{**unknown, **gpu}, label=f"GPU {gpu['index']}") for gpu in devices.listed(facts)]
+    selection = select(terms, gpus)
+    if selection.unmatched and gpus:
+        raise Invalid(selection.unmatched[0].replace("gpus:", "slurm_gres_exclude:", 1), unchanged=True)
+    return {gpu.index for gpu in selection.gpus}
+
+
+def plan(params: dict[str, Any], check: bool) -> GresPlan:
     given = params["choices"]
     site = options.site(params)
     layout = options.layout(params)
-    wishes = Wishes(
+    gres_options = GresOptions(
         choices=choices.parse(given, "slurm_gres_"),
         autodetect=choices.one_of(given.get("autodetect"), "slurm_gres_autodetect", AUTODETECT),
         shared=site.shares_gres_conf if layout == "auto" else layout != "per_node",
         expected=choices.count(params["expected_gpus"], "gpufleet_expected_gpus"),
-        edit=choices.switch(given.get("edit"), "slurm_gres_edit", True),
+        edit=parse_boolean(given.get("edit"), "slurm_gres_edit", True),
+        excluded=excluded(given.get("exclude"), params["facts"]),
     )
-    result = {**survey(site, params["facts"], wishes), "configless": site.configless, "changed": False}
+    result: GresPlan = {**plan_gres(site, params["facts"], gres_options), "configless": site.configless}
+    found = result["out_of_service"] = out_of_service()
+    # Release 1.0.0 left only the drain's reason.
+    result["drained_for_gres"] = found["owner"] == "slurm" if found else result.get("drained_for_gres", False)
     if result["impact"] == "ends_jobs" and not params["consent"]:
         refusal = (
             f"{result['why']}, which would end its GPU jobs. Set slurm_gres_drain_ok: true to drain it first. "
@@ -104,7 +84,7 @@ def plan(params: dict[str, Any], check: bool) -> dict[str, Any]:
         )
         if not check:
             raise GpuFleetError(refusal)
-        result["warnings"] = [refusal]
+        result["warnings"] = [*result.get("warnings", ()), refusal]
     return result
 
 

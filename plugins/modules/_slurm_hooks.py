@@ -39,12 +39,12 @@ options:
   feature:
     description: What is being turned on or off. V(scripts) is only the scripts that every node needs.
     type: str
-    choices: [nvgpufreq, health, scripts]
+    choices: [nvgpufreq, health, job_stats, scripts]
   enabled:
     description: Whether the feature is on for this node.
     type: bool
     default: false
-  spread:
+  needed_cluster_wide:
     description: Whether this node is to have the scripts.
     type: bool
     default: false
@@ -58,7 +58,7 @@ options:
     elements: str
     default: []
   reports:
-    description: The RV(report) of each node.
+    description: The C(report) of each node.
     type: list
     elements: dict
     default: []
@@ -71,7 +71,7 @@ options:
     type: bool
     default: true
   cluster:
-    description: The RV(cluster) that V(decide) gave.
+    description: The C(cluster) that V(decide) gave.
     type: dict
   primary:
     description: Whether this controller is the first.
@@ -79,70 +79,17 @@ options:
     default: true
 """
 
-EXAMPLES = r"""
-- name: Install only the scripts
-  gpufleet.nvidia._slurm_hooks:
-    step: prepare
-    path: /etc/slurm/slurm.conf
-    directory: /etc/slurm
-    feature: scripts
-    spread: true
-    names: [cpu01]
-"""
-
-RETURN = r"""
-files:
-  description: The files that changed.
-  returned: success
-  type: list
-  elements: str
-report:
-  description: The node's name, its points, and whether it has the scripts.
-  returned: from V(prepare)
-  type: dict
-wiring:
-  description: What is ours in the node's configuration, or null while slurmd has not taken that up.
-  returned: from V(prepare)
-  type: dict
-spare:
-  description: Whether the node has scripts that no role wants there.
-  returned: from V(prepare)
-  type: bool
-unit:
-  description: Whether the node has the boot unit of nvgpufreq.
-  returned: from V(prepare)
-  type: bool
-involved:
-  description: Whether the node has, or had, anything to do with the hooks.
-  returned: from V(prepare)
-  type: bool
-cluster:
-  description: The decision.
-  returned: from V(decide)
-  type: dict
-missing:
-  description: The nodes whose lack of the scripts keeps the hooks out of slurm.conf.
-  returned: from V(decide)
-  type: str
-edits:
-  description: With O(edit=false), the edits that are left to the site, as the lines of a unified diff.
-  returned: from V(decide)
-  type: list
-  elements: str
-reload:
-  description: Whether this node's slurmd has to read its files again.
-  returned: from V(follow) on a node
-  type: bool
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# _slurm_hook_setup.host.Result"
 
 import os
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._slurm_hooks import cluster, node
-from ..module_utils._slurm_hooks.host import Host
+from ..module_utils._ansible.result import finish
+from ..module_utils._slurm_hook_setup import cluster, node
+from ..module_utils._slurm_hook_setup.host import Host, Result
 
 
 def take_step(host: Host, params: dict[str, Any]) -> None:
@@ -151,7 +98,7 @@ def take_step(host: Host, params: dict[str, Any]) -> None:
     if feature == "scripts" and step == "prepare" and not os.path.exists(host.path):
         return  # A login host of a configless cluster has no files.
     if step == "prepare":
-        node.prepare(host, names, feature, params["enabled"], params["spread"], params["options"])
+        node.prepare(host, names, feature, params["enabled"], params["needed_cluster_wide"], params["options"])
     elif step == "decide":
         cluster.decide(host, feature, params["reports"], params["ready_nodes"], params["whole"])
     elif step == "follow" and name:
@@ -166,6 +113,14 @@ def take_step(host: Host, params: dict[str, Any]) -> None:
         host.tidy(decided)
 
 
+def _run(params: dict[str, Any], check: bool) -> Result:
+    if check and params["step"] in ("reload", "finish"):
+        return {"changed": False, "files": []}
+    host = Host(params["path"], params["directory"], params["prefix"] or None, params["edit"], check)
+    take_step(host, params)
+    return host.result
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
@@ -178,9 +133,9 @@ def main() -> None:
             "directory": {"type": "path", "required": True},
             "prefix": {"type": "path"},
             "edit": {"type": "bool", "default": True},
-            "feature": {"type": "str", "choices": ["nvgpufreq", "health", "scripts"]},
+            "feature": {"type": "str", "choices": ["nvgpufreq", "health", "job_stats", "scripts"]},
             "enabled": {"type": "bool", "default": False},
-            "spread": {"type": "bool", "default": False},
+            "needed_cluster_wide": {"type": "bool", "default": False},
             "options": {"type": "dict", "default": {}},
             "names": {"type": "list", "elements": "str", "default": []},
             "reports": {"type": "list", "elements": "dict", "default": []},
@@ -191,17 +146,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    params = module.params
-    if module.check_mode and params["step"] in ("reload", "finish"):
-        module.exit_json(changed=False, files=[])
-    try:
-        host = Host(params["path"], params["directory"], params["prefix"] or None, params["edit"], module.check_mode)
-        take_step(host, params)
-    except GpuFleetError as error:
-        module.fail_json(msg=str(error), changed=error.result.get("changed", False))
-    for warning in host.result.pop("warnings"):
-        module.warn(warning)
-    module.exit_json(**{**host.result, "diff": host.result["diff"] if module._diff else []})
+    finish(module, lambda: _run(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

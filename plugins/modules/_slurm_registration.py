@@ -22,62 +22,44 @@ options:
     type: dict
     default: {}
   started:
-    description: The RV(started) of the call before the reload. Without it this is that call.
+    description: The C(started) of the call before the reload. Without it this is that call.
     type: dict
   timeout:
     description: Seconds to wait. Blank means 120.
     type: raw
 """
 
-EXAMPLES = r"""
-- name: Note the node's state
-  gpufleet.nvidia._slurm_registration:
-    nodes:
-      gpu01: gpu:a100:4
-"""
-
-RETURN = r"""
-started:
-  description: When each node's slurmd began.
-  returned: before the reload
-  type: dict
-reasons:
-  description: Why each node is out of service, or null.
-  returned: before the reload
-  type: dict
-problems:
-  description: What is wrong with each node that did not register as planned.
-  returned: after the reload
-  type: dict
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# `started` and `reasons` by node before the reload, and `problems` by node after it"
 
 import contextlib
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._module import finish
-from ..module_utils._slurm import choices, options, service
-from ..module_utils._slurm.control import Slurm
+from ..module_utils._ansible.result import finish
+from ..module_utils._base.errors import GpuFleetError
+from ..module_utils._slurm import node_state
+from ..module_utils._slurm.client import Slurm
+from ..module_utils._slurm.gres import choices, options
 
 
 def watch(params: dict[str, Any]) -> dict[str, Any]:
     slurm, wishes = Slurm(params["path"], params["prefix"]), params["nodes"]
-    seconds = choices.count(params["timeout"], "slurm_gres_register_timeout") or service.REGISTER_SECONDS
+    seconds = choices.count(params["timeout"], "slurm_gres_register_timeout") or node_state.REGISTER_SECONDS
     if params["started"] is None:
         states = {}
         with contextlib.suppress(GpuFleetError):  # A roll-back has to go on while the controller is down.
             states = slurm.nodes(list(wishes))
-        reasons = {**params["reasons"], **service.reasons(states, params["reasons"])}
+        reasons = {**params["reasons"], **node_state.reasons(states, params["reasons"])}
         return {
             "changed": False,
             "started": {name: state.started for name, state in states.items()},
             "reasons": reasons,
         }
-    states, problems = service.await_registration(slurm, wishes, params["started"], seconds)
+    states, problems = node_state.await_registration(slurm, wishes, params["started"], seconds)
     finished = {name for name, wish in wishes.items() if wish and name not in problems}
-    changed, warnings = service.settle(slurm, states, params["reasons"], finished)
+    changed, warnings = node_state.settle(slurm, states, params["reasons"], finished)
     return {"changed": changed, "problems": problems, "warnings": warnings}
 
 

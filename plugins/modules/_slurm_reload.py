@@ -27,33 +27,31 @@ options:
     description: Whether this slurmctld runs C(scontrol reconfigure), which reaches every slurmd.
     type: bool
     default: true
-  path:
-    description: The slurm.conf.
-    type: path
-    default: /etc/slurm/slurm.conf
-  prefix:
-    description: Where Slurm is installed, if its commands are not on the PATH.
-    type: path
+extends_documentation_fragment:
+  - gpufleet.nvidia._slurm
 """
 
-EXAMPLES = r"""
-- name: Have the controller read its files again
-  gpufleet.nvidia._slurm_reload:
-    daemon: slurmctld
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# `actions`: which of restart and reconfigure it did"
 
-RETURN = r"""
-actions:
-  description: What was done, of V(restart) and V(reconfigure).
-  returned: success
-  type: list
-  elements: str
-"""
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._slurm.control import Slurm
+from ..module_utils._ansible.result import finish
+from ..module_utils._slurm.client import Slurm
+from ..module_utils._slurm.gres.options import SLURM_OPTIONS
+
+
+def _reload(params: dict[str, Any], check: bool) -> dict[str, Any]:
+    if check:
+        return {"changed": True, "actions": []}
+    slurm = Slurm(params["path"], params["prefix"])
+    if params["daemon"] == "slurmctld":
+        actions = slurm.reload_controller(params["gres"], params["restart"], params["primary"])
+    else:
+        actions = slurm.reload_node(params["gres"], params["restart"])
+    return {"changed": bool(actions), "actions": actions}
 
 
 def main() -> None:
@@ -63,23 +61,11 @@ def main() -> None:
             "gres": {"type": "bool", "default": False},
             "restart": {"type": "bool", "default": False},
             "primary": {"type": "bool", "default": True},
-            "path": {"type": "path", "default": "/etc/slurm/slurm.conf"},
-            "prefix": {"type": "path"},
+            **SLURM_OPTIONS,
         },
         supports_check_mode=True,
     )
-    params = module.params
-    if module.check_mode:
-        module.exit_json(changed=True, actions=[])
-    slurm = Slurm(params["path"], params["prefix"])
-    try:
-        if params["daemon"] == "slurmctld":
-            actions = slurm.reload_controller(params["gres"], params["restart"], params["primary"])
-        else:
-            actions = slurm.reload_node(params["gres"], params["restart"])
-    except GpuFleetError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(changed=bool(actions), actions=actions)
+    finish(module, lambda: _reload(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

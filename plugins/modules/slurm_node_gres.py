@@ -13,6 +13,7 @@ description:
     CRLF. A host range is split only when its nodes come to differ.
   - It only edits files. It does not reconfigure Slurm, and it does not know whether jobs use a gres. The role
     C(gpufleet.nvidia.slurm_gres) does both.
+version_added: 1.0.0
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
   path:
@@ -34,6 +35,9 @@ options:
     default: true
 extends_documentation_fragment:
   - gpufleet.nvidia._attributes
+seealso:
+  - plugin: gpufleet.nvidia.gres_conf
+    plugin_type: filter
 """
 
 EXAMPLES = r"""
@@ -76,10 +80,31 @@ backup_files:
   sample: ["/etc/slurm/nodes.conf.2026-03-02@09:15:00.5f1c~"]
 """
 
+from typing import Any
+
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
-from ..module_utils._slurm import conf, nodes
+from ..module_utils._ansible.result import finish
+from ..module_utils._slurm.conf import editor, nodes
+
+
+def _edit(params: dict[str, Any], check: bool) -> dict[str, Any]:
+    warnings: list[str] = []
+    with editor.locked(params["path"], warnings):
+        config = editor.Config(params["path"])
+        types = config.words("GresTypes")
+        changes = nodes.set_gres(config, params["nodes"])
+        files = config.changed
+        backups = {} if check else editor.save(files, params["backup"])
+    return {
+        "changed": bool(files),
+        "changes": {name: change._asdict() for name, change in changes.items()},
+        "gres_types_added": [name for name in config.words("GresTypes") if name not in types],
+        "files": [file.path for file in files],
+        "backup_files": [backup for backup in backups.values() if backup],
+        "diff": editor.diff(files),
+        "warnings": warnings,
+    }
 
 
 def main() -> None:
@@ -91,23 +116,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    try:
-        with conf.locked(module.params["path"]):
-            config = conf.Config(module.params["path"])
-            types = config.words("GresTypes")
-            changes = nodes.set_gres(config, module.params["nodes"])
-            files = config.changed
-            backups = {} if module.check_mode else conf.save(files, module.params["backup"])
-    except GpuFleetError as error:
-        module.fail_json(msg=str(error))
-    module.exit_json(
-        changed=bool(files),
-        changes={name: change._asdict() for name, change in changes.items()},
-        gres_types_added=[name for name in config.words("GresTypes") if name not in types],
-        files=[file.path for file in files],
-        backup_files=[backup for backup in backups.values() if backup],
-        diff=conf.diff(files) if module._diff else [],
-    )
+    finish(module, lambda: _edit(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm import gres_conf, nodes
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf import gres_conf, nodes
 from support.slurm import config
 
 SIZES = (1250, 2500, 5000, 10000)

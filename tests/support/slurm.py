@@ -4,9 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm import nodes
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf import Config
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.control import Slurm
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.client import Slurm
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf import nodes
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf.editor import Config
 
 A100, T4 = "NVIDIA A100-SXM4-80GB", "Tesla T4"
 TWO_SOCKETS = {"sockets": [{"id": 0, "cores": 16, "cpus": "0-15,32-47"}, {"id": 1, "cores": 16, "cpus": "16-31,48-63"}]}
@@ -16,16 +16,19 @@ def config(text, name="slurm.conf"):
     return Config(f"/etc/slurm/{name}", {f"/etc/slurm/{name}": text.encode()}.get)
 
 
-def edited(text, wishes):
+def edited(text, desired_by_node):
     loaded = config(text)
-    nodes.set_gres(loaded, wishes)
+    nodes.set_gres(loaded, desired_by_node)
     return loaded.main.content.decode()
 
 
 def facts(*names, affinity=None, cpu=TWO_SOCKETS):
     """Minors run against the indices, and neighbours share two NVLinks."""
     count = len(names)
-    gpus = [{"index": index, "name": name, "minor": count - 1 - index} for index, name in enumerate(names)]
+    gpus = [
+        {"index": index, "name": name, "minor": count - 1 - index, "pci_bus_id": f"0000:{index:02x}:00.0"}
+        for index, name in enumerate(names)
+    ]
     links = [["X" if a == b else "NV2" if a // 2 == b // 2 else "SYS" for b in range(count)] for a in range(count)]
     near = [{"index": index, "cpu_affinity": cpus} for index, cpus in enumerate(affinity or [None] * count)]
     return {"error": None, "gpus": gpus, "cpu": cpu, "topology": {"gpus": near, "links": links}}

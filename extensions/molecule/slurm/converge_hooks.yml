@@ -8,3 +8,4 @@
   roles:
     - gpufleet.nvidia.slurm_nvgpufreq
     - gpufleet.nvidia.slurm_health
+    - gpufleet.nvidia.slurm_job_stats

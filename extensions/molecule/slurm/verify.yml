@@ -1,21 +1,12 @@
 ---
-- name: Verify the converged cluster
+- name: Use the cluster, and change it step by step
   hosts: localhost
   gather_facts: false
   tasks:
-    - name: Run jobs
-      ansible.builtin.import_tasks: gres/pytest.yml
-      vars:
-        tests: test_converged.py
-
-- name: Verify the hooks
-  ansible.builtin.import_playbook: verify_hooks.yml
-
-- name: Verify changes to the cluster
-  hosts: localhost
-  gather_facts: false
-  tasks:
-    - name: Change it step by step
-      ansible.builtin.import_tasks: gres/pytest.yml
-      vars:
-        tests: test_changes.py
+    - name: Run the tests
+      ansible.builtin.include_tasks: tasks/pytest.yml
+      loop:
+        - hooks/test_energy_and_clocks.py  # First, because boards that have shards take no clock lock.
+        - gres/test_converged.py
+        - hooks/test_jobs.py
+        - gres/test_changes.py

@@ -9,6 +9,7 @@ slurm_gres_edit: true
 slurm_gres_library_path: ""
 
 slurm_gres_types: {}
+slurm_gres_exclude: ""
 slurm_gres_links: true
 slurm_gres_cores: true
 slurm_gres_flags: ""

@@ -21,16 +21,14 @@ argument_specs:
         default: /etc/slurm/slurm.conf
       slurm_gres_prefix:
         description: Where Slurm is installed, if its commands are not on the PATH.
-        type: raw
-        default: ""
+        type: path
       slurm_gres_node_name:
         description: This host's C(NodeName). By default it is found by the host name, or else the inventory name.
-        type: raw
-        default: ""
+        type: str
       slurm_gres_controllers:
         description: The hosts that run slurmctld, the primary first. By default the group C(slurm_controller).
-        type: raw
-        default: []
+        type: list
+        elements: str
       slurm_gres_layout:
         description:
           - V(per_node) for a gres.conf on each node, V(shared) for one with C(NodeName=) lines, or V(configless).
@@ -44,14 +42,20 @@ argument_specs:
         default: true
       slurm_gres_library_path:
         description: Where libnvidia-ml.so.1 is, if the loader does not find it.
-        type: raw
-        default: ""
+        type: path
       slurm_gres_types:
         description:
           - Maps patterns for the product name, such as V(*A100*), to types. The first match counts.
           - Other cards get Slurm's own type, the name in lower case with underscores. An empty alias means no type.
         type: raw
         default: {}
+      slurm_gres_exclude:
+        description:
+          - The GPUs that Slurm does not get, as a policy's C(gpus) selects them, such as V([8, 9]) or V(name:*T400*).
+          - Blank keeps out the cards that the node's configuration already leaves out. V([]) gives Slurm every card.
+        type: raw
+        default: ""
+        version_added: 1.1.0
       slurm_gres_links:
         description: Write C(Links=).
         type: raw
@@ -61,9 +65,8 @@ argument_specs:
         type: raw
         default: true
       slurm_gres_flags:
-        description: C(Flags=) for each GPU line, such as V(nvidia_gpu_env).
-        type: raw
-        default: ""
+        description: C(Flags=) for each GPU line, such as V(nvidia_gpu_env). Without it, the flags of the site's lines stay.
+        type: str
       slurm_gres_shards_per_gpu:
         description: Shards for each GPU. 0 removes them, and blank leaves the node's as they are.
         type: raw

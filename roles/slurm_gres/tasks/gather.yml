@@ -8,8 +8,8 @@
       plans: "{{ [] if _slurm_gres_deferred | bool else _slurm_gres_plan.plans }}"
       pending: >-
         {{ not _slurm_gres_deferred | bool and _slurm_gres_plan.waiting is undefined
-           and (_slurm_gres_plan.pending or _slurm_gres_after_mig | default(false)) }}
-      reason: "{{ _slurm_gres_config_reason | default(_slurm_gres_drain.reason) | default('') }}"
+           and (_slurm_gres_plan.pending or _slurm_gres_after_mig | bool) }}
+      reason: "{{ _slurm_gres_drained_as | default(_slurm_gres_flow.drained_as) | default('') }}"
 
 - name: Collect the parts of the batch  # noqa: run-once[task]
   ansible.builtin.set_fact:

@@ -5,12 +5,9 @@
 - name: Plan the gres
   ansible.builtin.import_tasks: plan.yml
 
-- name: Take the node out of service
-  ansible.builtin.import_tasks: empty.yml
-  vars:
-    _slurm_gres_needed: "{{ _slurm_gres_plan.impact is truthy }}"
-    _slurm_gres_forget: "{{ _slurm_gres_plan.forget | default(false) }}"
-    _slurm_gres_refusal: "{{ '' if _slurm_gres_consent | bool else _slurm_gres_plan.why }}"
+- name: Empty the node, where the change could end its jobs
+  ansible.builtin.include_tasks: drain_and_wait.yml
+  when: _slurm_gres_plan.impact is truthy
 
 - name: Put the plans into effect
   block:

@@ -17,6 +17,7 @@
     consent: "{{ _slurm_gres_only_values | default(_slurm_gres_consent) }}"
     choices:
       types: "{{ slurm_gres_types }}"
+      exclude: "{{ slurm_gres_exclude }}"
       links: "{{ slurm_gres_links }}"
       cores: "{{ slurm_gres_cores }}"
       flags: "{{ slurm_gres_flags }}"
@@ -29,3 +30,4 @@
 - name: Offer the values for slurm.conf
   ansible.builtin.set_fact:
     slurm_gres_values: "{{ _slurm_gres_plan.settings }}"
+    _slurm_gres_flow: {}

@@ -33,3 +33,10 @@ argument_specs:
         description: The least severity that drains the node, V(fail) or V(warn).
         type: raw
         default: fail
+      slurm_health_diagnostics:
+        description: >-
+          The level of M(gpufleet.nvidia.gpu_diagnostics) to run on a job's own GPUs, as a mapping from C(prolog) and
+          C(epilog) to V(quick), V(medium) or V(off). Only a failure drains the node.
+        type: raw
+        default: {}
+        version_added: 1.1.0

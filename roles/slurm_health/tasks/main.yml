@@ -12,3 +12,4 @@
       interval: "{{ slurm_health_interval }}"
       timeout: "{{ slurm_health_timeout }}"
       drain_on: "{{ slurm_health_drain_on }}"
+      diagnostics: "{{ slurm_health_diagnostics }}"

@@ -2,7 +2,7 @@
 # For a playbook that does not know whether the hooks are in use: the inventory's switches tell.
 - name: Note whether any host has hooks
   ansible.builtin.set_fact:
-    _slurm_hooks_in_inventory: "{{ (_nvgpufreq + _health) | select | map('bool') | select | list | length > 0 }}"
+    _slurm_hooks_in_inventory: "{{ (_nvgpufreq + _health + _job_stats) | select | map('bool') | select | list | length > 0 }}"
   vars:
     _hosts: "{{ groups.all | map('extract', hostvars) | list }}"
     _nvgpufreq: >-
@@ -11,6 +11,9 @@
     _health: >-
       {{ [] if slurm_health_state | default('') == 'absent'
          else _hosts | map(attribute='slurm_health_enabled', default=false) | list }}
+    _job_stats: >-
+      {{ [] if slurm_job_stats_state | default('') == 'absent'
+         else _hosts | map(attribute='slurm_job_stats_enabled', default=false) | list }}
   run_once: true  # noqa: run-once[task]
 
 - name: Give this node the scripts if so

@@ -22,7 +22,7 @@
     # Then every node gets them. With --limit or serial, the nodes that need them can be outside this batch.
     - name: Note whether any node does
       ansible.builtin.set_fact:
-        _slurm_hooks_spread: >-
+        _slurm_hooks_needed_cluster_wide: >-
           {{ _slurm_hooks_batch | selectattr('_slurm_hooks_needed') | list | length > 0
              or (_slurm_hooks_present and _slurm_hooks_scripted and _slurm_hooks_chosen_elsewhere) }}
       run_once: true  # noqa: run-once[task]
@@ -32,7 +32,7 @@
         step: prepare
         feature: "{{ _slurm_hooks_feature }}"
         enabled: "{{ _slurm_hooks_enabled }}"
-        spread: "{{ _slurm_hooks_spread }}"
+        needed_cluster_wide: "{{ _slurm_hooks_needed_cluster_wide }}"
         options: "{{ _slurm_hooks_options }}"
         names:
           - "{{ slurm_hooks_node_name | default('', true) }}"
@@ -61,7 +61,7 @@
       loop: "{{ _slurm_hooks_controllers[:1] }}"
       delegate_to: "{{ item }}"
       run_once: true  # noqa: run-once[task]
-      when: _slurm_hooks_nodes | selectattr('involved') | list | length > 0
+      when: _slurm_hooks_nodes | selectattr('has_hook_state') | list | length > 0
       register: _slurm_hooks_decision
 
     - name: Hand on the edits that are left to the site
@@ -77,8 +77,8 @@
         _slurm_hooks_unfinished: >-
           {{ _slurm_hooks_decision.results[0].cluster is defined and (
                _slurm_hooks_decision is changed or _slurm_hooks_cluster.reload or _slurm_hooks_controllers | length > 1
-               or _slurm_hooks_nodes | rejectattr('wiring', '==', _slurm_hooks_cluster.wiring) | list | length > 0
-               or _slurm_hooks_nodes | selectattr('spare') | list | length > 0) }}
+               or _slurm_hooks_nodes | rejectattr('hook_config', '==', _slurm_hooks_cluster.hook_config) | list | length > 0
+               or _slurm_hooks_nodes | selectattr('unused_scripts') | list | length > 0) }}
       run_once: true  # noqa: run-once[task]
 
     - name: Bring the other hosts and the daemons into line

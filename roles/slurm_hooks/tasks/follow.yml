@@ -15,7 +15,7 @@
     step: follow
     cluster: "{{ _slurm_hooks_cluster }}"
     names: ["{{ _slurm_hooks_node.report.name }}"]
-  when: _slurm_hooks_node.report is defined and _slurm_hooks_node.wiring != _slurm_hooks_cluster.wiring
+  when: _slurm_hooks_node.report is defined and _slurm_hooks_node.hook_config != _slurm_hooks_cluster.hook_config
   register: _slurm_hooks_copy
 
 - name: Have the daemons read their files again
@@ -42,7 +42,7 @@
     - not ansible_check_mode and _slurm_hooks_node.report is defined
     - _slurm_hooks_copy is not skipped or not _slurm_hooks_cluster.in_use
 
-- name: Remove the controllers' spare scripts
+- name: Remove the controllers' unused scripts
   gpufleet.nvidia._slurm_hooks:
     step: tidy
     path: "{{ _slurm_hooks_its_path }}"

@@ -10,7 +10,7 @@ _slurm_hooks_chosen_elsewhere: >-
   {{ groups.all | difference(ansible_play_batch) | map('extract', hostvars)
      | map(attribute='slurm_' ~ _slurm_hooks_feature ~ '_enabled', default=false) | select | map('bool') | select
      | list | length > 0 }}
-# Check mode keeps no roster, so these are the nodes that earlier plays and batches would have put on it.
+# Check mode keeps no registry, so these are the nodes that earlier plays and batches would have put on it.
 _slurm_hooks_checked: >-
   {{ groups.all | map('extract', hostvars) | map(attribute='_slurm_hooks_node.report', default={})
      | selectattr('ready', 'defined') | selectattr('ready') | map(attribute='name') | list }}

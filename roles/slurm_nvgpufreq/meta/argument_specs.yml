@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Let exclusive Slurm jobs set GPU application clocks
+    short_description: Let Slurm jobs choose their GPU clocks
     description:
       - Gives the chosen nodes the gres C(nvgpufreq), and keeps their application clocks restricted to root. The
         restriction is lifted for a job that asks for the gres and holds the node exclusively.
@@ -24,3 +24,10 @@ argument_specs:
             compiler and Slurm's headers on the node.
         type: raw
         default: prolog
+      slurm_nvgpufreq_clock_range:
+        description:
+          - The graphics clocks in MHz at which a job may have its own GPUs locked with C(--comment=gpufreq=1200), such
+            as V(900-1410). This works on every driver. Blank or V(off) refuses all such requests.
+        type: raw
+        default: ""
+        version_added: 1.1.0

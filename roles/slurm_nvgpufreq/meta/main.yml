@@ -1,7 +1,7 @@
 ---
 galaxy_info:
   author: The gpufleet.nvidia maintainers
-  description: Let exclusive Slurm jobs set GPU application clocks
+  description: Let Slurm jobs choose their GPU clocks
   license: GPL-3.0-or-later
   min_ansible_version: "2.16"
   platforms:

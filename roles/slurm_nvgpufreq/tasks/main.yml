@@ -9,6 +9,7 @@
     _slurm_hooks_enabled: "{{ _slurm_nvgpufreq_on }}"
     _slurm_hooks_options:
       method: "{{ slurm_nvgpufreq_method }}"
+      clock_range: "{{ slurm_nvgpufreq_clock_range }}"
       source: "{{ lookup('ansible.builtin.file', 'nvgpufreq.c') }}"
 
 - name: Restrict application clocks to root
@@ -20,7 +21,7 @@
   when: _slurm_nvgpufreq_on
 
 - name: Restrict them at boot as well, or stop doing so
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files:
       - path: /etc/systemd/system/gpufleet-nvgpufreq.service
         content: "{{ lookup('ansible.builtin.file', 'gpufleet-nvgpufreq.service', rstrip=false) if _slurm_nvgpufreq_on else omit }}"

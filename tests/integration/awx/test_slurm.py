@@ -49,5 +49,6 @@ def test_slurm_gets_the_gpus(launcher, ssh, tmp_path):
     job = launcher(fleet, env=env).launch("gpufleet slurm", gpufleet_hosts=None, gpufleet_drain_ok="false")
 
     assert job.ok, job.output
-    assert job.artifacts["gpufleet_slurm"] == {"node1": {"node": "node1", "gres": "gpu:t4:2", "status": "changed"}}
+    expected = {"node": "node1", "gres": "gpu:t4:2", "status": "changed", "out_of_service": None}
+    assert expected.items() <= job.artifacts["gpufleet_slurm"]["node1"].items()
     assert "Gres=gpu:t4:2" in subprocess.check_output([ssh, "node1", "scontrol show node node1"], text=True)

@@ -43,7 +43,8 @@ def test_the_guides_inventories_set_only_real_variables():
     used = {name for block in blocks if isinstance(block, dict) for name in block["gpu"]["vars"]}
     known = {"gpufleet_expected_gpus"}
     for role in ("slurm_gres", "gpu_config"):
-        known.update(yaml.safe_load((ROOT / "roles" / role / "defaults/main.yml").read_text()))
+        specs = yaml.safe_load((ROOT / "roles" / role / "meta/argument_specs.yml").read_text())
+        known.update(specs["argument_specs"]["main"]["options"])
     assert len(used) > 5
     assert used <= known
 

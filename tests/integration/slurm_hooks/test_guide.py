@@ -37,4 +37,5 @@ def test_the_guides_example(make_host, tmp_path):
         "HealthCheckInterval=300",
     ):
         assert f"\n+{line}\n" in run.output
+    assert "plugin load" not in run.output
     assert (list(conf.parent.iterdir()), conf.read_text()) == ([conf], CONF)

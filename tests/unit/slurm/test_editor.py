@@ -3,19 +3,20 @@
 import os
 import re
 import shutil
+import tracemalloc
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm import conf, hostlist, nodes
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf import editor, hostlist, nodes
 from support import shared_data
-from support.slurm import edited, read_nodes
+from support.slurm import config, edited, read_nodes
 
 TYPES = "GresTypes=gpu\n"
 
 
 @pytest.mark.parametrize(
-    ("before", "wishes", "after"),
+    ("before", "desired_by_node", "after"),
     [
         ("NodeName=a CPUs=2  # mine\n", {"a": "gpu:1"}, "NodeName=a CPUs=2 Gres=gpu:1  # mine\n"),
         ("NodeName=a[1-3]\n", {"a[1-3]": "gpu:t4:2"}, "NodeName=a[1-3] Gres=gpu:t4:2\n"),
@@ -49,8 +50,8 @@ TYPES = "GresTypes=gpu\n"
     ],
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_an_edit_moves_no_other_byte(before, wishes, after, newline):
-    assert edited((TYPES + before).replace("\n", newline), wishes) == (TYPES + after).replace("\n", newline)
+def test_an_edit_moves_no_other_byte(before, desired_by_node, after, newline):
+    assert edited((TYPES + before).replace("\n", newline), desired_by_node) == (TYPES + after).replace("\n", newline)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_the_name_joins_the_gres_types_that_count(before, after):
 
 
 @pytest.mark.parametrize(
-    ("text", "wishes", "message"),
+    ("text", "desired_by_node", "message"),
     [
         ("NodeName=gpu01\n", {"gpu1": "gpu:1"}, "defines the node 'gpu1'. Did you mean gpu01"),
         ("Include nodes.conf\n", {}, "line 1: the included file /etc/slurm/nodes.conf does not exist"),
@@ -86,9 +87,9 @@ def test_the_name_joins_the_gres_types_that_count(before, after):
         ("NodeName=a[1-2]\n", {"a[1-2]": "gpu:1", "a2": "gpu:2"}, "named twice"),
     ],
 )
-def test_bad_input_is_named(text, wishes, message):
+def test_bad_input_is_named(text, desired_by_node, message):
     with pytest.raises(GpuFleetError, match=message):
-        edited(text, wishes)
+        edited(text, desired_by_node)
 
 
 def test_an_included_file_is_saved_with_its_owner_its_mode_and_a_backup(tmp_path):
@@ -99,12 +100,12 @@ def test_an_included_file_is_saved_with_its_owner_its_mode_and_a_backup(tmp_path
     included.chmod(0o640)
     owner = 1234 if os.geteuid() == 0 else os.geteuid()
     os.chown(included, owner, -1)
-    config = conf.Config(tmp_path / "slurm.conf")
+    config = editor.Config(tmp_path / "slurm.conf")
     nodes.set_gres(config, {"a": "gpu:1"})
 
-    ((path, backup),) = conf.save(config.changed).items()
+    ((path, backup),) = editor.save(config.changed).items()
     assert (path, included.read_bytes()) == (str(included), b"# caf\xe9\nNodeName=a Gres=gpu:1\n")
-    assert conf.read_file(backup) == b"# caf\xe9\nNodeName=a\n"
+    assert editor.read_file(backup) == b"# caf\xe9\nNodeName=a\n"
     assert {(os.stat(file).st_uid, os.stat(file).st_mode & 0o777) for file in (path, backup)} == {(owner, 0o640)}
 
 
@@ -125,18 +126,29 @@ def test_every_public_slurm_conf_is_edited_correctly(tmp_path):
         old = "".join(file.read_bytes().decode() for file in files)
         before = read_nodes(old)
         chosen = list(before)[::3]
-        config = conf.Config(files[0])
+        config = editor.Config(files[0])
         nodes.set_gres(config, dict.fromkeys(chosen, "gpu:h100:8"))
-        conf.save(config.changed, backup=False)
+        editor.save(config.changed, backup=False)
 
         new = "".join(file.read_bytes().decode() for file in files)
         for name in chosen:
             others = [entry for entry in before[name]["gres"] if not entry.startswith("gpu")]
             before[name]["gres"] = sorted(["gpu:h100:8", *others])
         assert list(read_nodes(new).items()) == list(before.items()), sample.name
-        assert "gpu" in conf.Config(files[0]).words("GresTypes")
+        assert "gpu" in editor.Config(files[0]).words("GresTypes")
 
         def rest(text):
             return [line for line in text.splitlines(True) if not re.search("(?i)^nodename|^grestypes|gres=", line)]
 
         assert rest(new) == rest(old), sample.name
+
+
+@pytest.mark.parametrize("piece", ["\n", "#\n", "a=1\n", "a=1 ", "\\\n"])
+def test_eight_megabytes_of_tiny_lines_or_keys_are_refused_before_they_are_parsed(piece):
+    text = piece * ((8 << 20) // len(piece))
+    tracemalloc.start()
+    with pytest.raises(GpuFleetError, match="over the limit of 300000 lines"):
+        config(text)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * len(text)

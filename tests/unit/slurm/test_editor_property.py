@@ -42,21 +42,26 @@ def test_only_the_wished_gres_change(seed):
     for _ in range(50):
         before = site_file(rng)
         expected = read_nodes(before)
-        wishes = {name: rng.choice(WISHES) for name in rng.sample(list(expected), rng.randint(1, len(expected)))}
-        for name, wish in wishes.items():
-            replaced = re.findall(r"(?:^|,)(\w+)", wish)
+        desired_by_node = {
+            name: rng.choice(WISHES) for name in rng.sample(list(expected), rng.randint(1, len(expected)))
+        }
+        for name, desired in desired_by_node.items():
+            replaced = re.findall(r"(?:^|,)(\w+)", desired)
             kept = [entry for entry in expected[name]["gres"] if entry.partition(":")[0] not in replaced]
-            expected[name]["gres"] = sorted(kept + [entry for entry in wish.split(",") if not entry.endswith(":0")])
+            expected[name]["gres"] = sorted(kept + [entry for entry in desired.split(",") if not entry.endswith(":0")])
 
-        after = edited(before, wishes)
+        after = edited(before, desired_by_node)
 
-        assert list(read_nodes(after).items()) == list(expected.items()), (before, wishes)
-        assert edited(after, wishes) == after
+        assert list(read_nodes(after).items()) == list(expected.items()), (before, desired_by_node)
+        assert edited(after, desired_by_node) == after
         for untouched in (r"(?m)^(?:Cluster|Partition)Name[^\r\n]*", r"# (?:why|types|NodeName=old)"):
             assert re.findall(untouched, after) == re.findall(untouched, before)
         assert after.count("\r\n") in (0, after.count("\n"))
         types = re.findall(r"(?im)^grestypes=(\S+)", after)
         needed = {
-            entry.partition(":")[0] for wish in wishes.values() for entry in wish.split(",") if entry[-2:] != ":0"
+            entry.partition(":")[0]
+            for desired in desired_by_node.values()
+            for entry in desired.split(",")
+            if entry[-2:] != ":0"
         }
         assert needed <= set(types[-1].split(",") if types else ())

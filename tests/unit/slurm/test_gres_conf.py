@@ -2,9 +2,10 @@
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm import gres_conf, rollout
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.gres_conf import Plan
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf import gres_conf
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.conf.gres_conf import Plan
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._slurm.gres.write import write_gres
 from support import shared_data
 from support.slurm import FakeSlurm, config
 
@@ -76,7 +77,7 @@ def write(tmp_path):
     slurm = FakeSlurm(str(tmp_path / "slurm.conf"))
 
     def run(*plans, leader=None, edit=True, restore=None, check=False):
-        return rollout.write(slurm, plans, leader=leader, edit=edit, restore=restore or {}, check=check)
+        return write_gres(slurm, plans, leader=leader, edit=edit, restore=restore or {}, check=check)
 
     run.slurm = slurm
     run.files = lambda: {path.name: path.read_text() for path in tmp_path.glob("*.conf")}

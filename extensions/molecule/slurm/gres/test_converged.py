@@ -30,12 +30,25 @@ def test_every_host_has_the_same_slurm_conf_with_the_sites_lines(site):
     assert {line for line in original if not re.match("NodeName=node|Prolog|Epilog", line)} <= set(text.splitlines())
 
 
+def test_a_node_that_declares_fewer_cores_than_it_has_gets_its_lines(site):
+    """The site's config_overrides, which its invented cores need, would hide the error that 24.11 logs about them."""
+    edits = "/config_overrides/d; s/Sockets=2 CoresPerSocket=16 ThreadsPerCore=2/CPUs=1/"
+    site.sh("node1", f"cp -rT /etc/slurm /tmp/few; sed -i '{edits}' /tmp/few/slurm.conf")
+    said = site.sh("node1", "slurmd -V; slurmd -G -f /tmp/few/slurm.conf 2>&1")
+    assert re.search(r" 22\.05\.|error: .*differs from hardware.*Core", said)
+    values = {"ansible.builtin.import_role": {"name": "gpufleet.nvidia.slurm_gres", "tasks_from": "values"}}
+    show = {"name": "Show", "ansible.builtin.debug": {"msg": "{{ slurm_gres_values.gres }}"}}
+    play = {"hosts": "node1", "become": True, "gather_facts": False, "tasks": [values, show]}
+    assert site.play([play], slurm_gres_conf="/tmp/few/slurm.conf").result("Show")["msg"] == "gpu:a100:4"
+
+
 def test_a_running_job_outlives_the_playbook_adding_a_gres_type(site):
     job = site.start_job("--gres=gpu:a100:2")
     hooks = yaml.safe_load((SCENARIO / "hooks/vars.yml").read_text())
     run = site.play("gpufleet.nvidia.slurm", slurm_gres_shards_per_gpu=4, **hooks)
 
-    assert run.stats["gpufleet_slurm"]["node1"] == {"node": "node1", "gres": "gpu:a100:4,shard:16", "status": "changed"}
+    published = {"node": "node1", "gres": "gpu:a100:4,shard:16", "status": "changed", "out_of_service": None}
+    assert published.items() <= run.stats["gpufleet_slurm"]["node1"].items()
     assert site.runs(job)
     gres, state, _ = site.node("node1")
     assert ("nvgpufreq:1" in gres, state) == (True, "MIXED")

@@ -41,6 +41,20 @@ class Cluster:
         wrap = shlex.quote(f"{SET_CLOCKS}; {then}")
         return self.run("controller", f"sbatch --parsable -w {node} -o /tmp/hooks-%j {options} --wrap {wrap}", "alice")
 
+    def start(self, node, options):
+        """Starts a batch job of alice's that prints its GPUs and the answer to its gpufreq, and then waits."""
+        answer = "tr -d '\\n' </run/gpufleet/gpufreq/$SLURM_JOB_ID.json || echo null"
+        wrap = shlex.quote(f'echo "{{\\"gpus\\": [$CUDA_VISIBLE_DEVICES], \\"answer\\": $({answer})}}"; sleep 1800')
+        files = "-o /tmp/hooks-%j -e /dev/null"
+        return self.run("controller", f"sbatch --parsable -w {node} {files} {options} --wrap {wrap}", "alice")
+
+    def column(self, node, key):
+        return [gpu[key] for gpu in json.loads(self.run(node, "gpusim show"))]
+
+    def records(self, node, job):
+        shown = json.loads(self.run(node, f"/usr/local/bin/gpufleet replay --job {job} --format json", "alice"))
+        return shown["records"]
+
     def said(self, node, job):
         return json.loads(self.wait(node, f"head -n 1 /tmp/hooks-{job}", lambda text: text.endswith("}")))
 
@@ -64,7 +78,8 @@ class Cluster:
         self.run("controller", f"scontrol update nodename={node} state=resume")
 
     def play(self, playbook, **variables):
-        run_playbook(self.scratch, playbook, inventory=HERE.parent / "inventory.yml", variables=variables, stack=STACK)
+        inventory = HERE.parent / "inventory.yml"
+        return run_playbook(self.scratch, playbook, inventory=inventory, variables=variables, stack=STACK)
 
 
 @pytest.fixture

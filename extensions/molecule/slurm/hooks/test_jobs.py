@@ -91,7 +91,8 @@ def test_removal_leaves_the_sites_own_and_running_jobs(cluster):
     jobs = {node: cluster.submit(node, "--exclusive", then="sleep 1800") for node in NODES}
     for node, job in jobs.items():
         cluster.said(node, job)
-    cluster.play(HERE.parent / "converge_hooks.yml", slurm_nvgpufreq_state="absent", slurm_health_state="absent")
+    absent = {f"slurm_{role}_state": "absent" for role in ("nvgpufreq", "health", "job_stats")}
+    cluster.play(HERE.parent / "converge_hooks.yml", **absent)
 
     assert cluster.run("controller", "squeue -h -o '%T %r'; sinfo -h -N -o %E").split() == (
         ["RUNNING", "None"] * 2 + ["none"] * 2

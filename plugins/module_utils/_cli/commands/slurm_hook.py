@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 
-from ..._slurm_hooks.hooks import Hooks
+from ..._job_hooks.dispatch import Hooks
 from .. import common
 
 # A job waits for its prolog, and sites limit that wait.

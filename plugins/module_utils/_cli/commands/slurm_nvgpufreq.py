@@ -1,11 +1,11 @@
-"""Restrict application clocks to root, or restore them after a job whose epilog could not."""
+"""Restrict application clocks to root, or restore the clocks after a job whose epilog could not."""
 
 from __future__ import annotations
 
 import argparse
 
-from ..._slurm_hooks import nvgpufreq
-from ..._slurm_hooks.log import Log
+from ..._job_hooks import gpufreq, nvgpufreq, settings
+from ..._job_hooks.log import Log
 from .. import common
 
 
@@ -22,4 +22,6 @@ def run(args: argparse.Namespace) -> int:
     log = Log(nvgpufreq.TAG)
     if args.action == "restrict":
         return nvgpufreq.restrict(common.driver(args), log)
-    return 2 if nvgpufreq.restore(common.driver(args), log) else 0
+    driver = common.driver(args)
+    failures = [gpufreq.unlock(job, driver, log) for job in settings.jobs_with_locks()]
+    return 2 if nvgpufreq.restore(driver, log) or any(failures) else 0

@@ -1,0 +1,1 @@
+from support.slurm_hooks import hooks, slurm  # noqa: F401
