@@ -14,7 +14,7 @@ dependencies:
     package_pip: ansible-core>=2.19,<2.20
   ansible_runner:
     package_pip: ansible-runner
-  galaxy: requirements.yml
+  galaxy: meta/collection-requirements.yml
   python: meta/ee-requirements.txt
   system: meta/ee-bindep.txt
   exclude:

@@ -3,7 +3,7 @@
   hosts: localhost
   gather_facts: false
   tasks:
-    - name: Load extensions/awx
+    - name: Load the objects
       gpufleet.nvidia._awx_load:
         inventory: "{{ gpufleet_awx_inventory | default(omit) }}"
         organization: "{{ gpufleet_awx_organization | default(omit) }}"

@@ -1,51 +1,58 @@
-"""Runs a step of the gpu_operator role on the controller."""
+"""Runs an operation of the gpu_operator role on the controller."""
 
 from __future__ import annotations
 
-import json
-import os
+import contextlib
 from typing import Any
 
-from ansible.plugins.action import ActionBase
+from ansible.errors import AnsibleError
 from ansible.utils.display import Display
+from jinja2 import UndefinedError
 
-from ..module_utils._errors import GpuFleetError
+from ..module_utils._base.errors import GpuFleetError, Invalid, mark_unchanged_on_error
+from ..module_utils._policy.merge import merged_policy
+from ..plugin_utils._actions.environment import adopt_environment, run_local_module
+from ..plugin_utils._actions.host_action import HostAction
+from ..plugin_utils._kubernetes.scheduler import connect
+from ..plugin_utils._operator.mig_owners import turns_mig_on
+from ..plugin_utils._operator.operations import Controller, run_operation
 from ..plugin_utils._operator.settings import misspelt
-from ..plugin_utils._operator.steps import run_step
 
 _OPTIONS = {
-    "step": {"type": "str", "required": True, "choices": ["apply", "wait", "drain", "resume", "check_mig"]},
+    "operation": {"type": "str", "required": True, "choices": ["apply", "wait", "check_mig"]},
     "settings": {"type": "dict", "default": {}},
     "applied": {"type": "dict"},
-    "plan": {"type": "dict"},
 }
 
 
-class ActionModule(ActionBase):
-    _supports_check_mode = True
-
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        _, given = self.validate_argument_spec(_OPTIONS, required_if=[("step", "wait", ["applied"])])
-        # Plain values: Ansible's own kinds of text and mapping cannot be written as YAML.
-        arguments = json.loads(json.dumps(given, default=str))
-        # The play's `environment` may hold a proxy or a login. This process ends with the task.
-        environment: dict[str, Any] = {}
-        self._compute_environment_string(environment)
-        os.environ.update({name: str(value) for name, value in environment.items()})
-
-        def helm(module_args: dict[str, Any], variables: dict[str, str]) -> None:
-            self._task.environment = [variables]  # The rest is inherited.
-            outcome = self._execute_module("kubernetes.core.helm", module_args, task_vars=task_vars)
-            self._remove_tmp_path(self._connection._shell.tmpdir)
-            if outcome.get("failed"):
-                said = str(outcome.get("stderr") or outcome.get("msg")).strip()
-                advice = " The role needs kubernetes.core 6.6.0 or newer." * ("Unsupported parameters" in said)
-                raise GpuFleetError(f"Helm failed: {said}{advice}")
-
-        for warning in misspelt(task_vars or {}) if arguments["step"] == "apply" else []:
+class ActionModule(HostAction):
+    def work(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        self.validate_argument_spec(_OPTIONS, required_if=[("operation", "wait", ["applied"])])
+        adopt_environment(self)
+        if arguments["operation"] == "check_mig":
+            with mark_unchanged_on_error():
+                connect(self.variable, self.variable("inventory_hostname")).check_mig()
+            return {"changed": False}
+        for warning in misspelt(self._variables) if arguments["operation"] == "apply" else []:
             Display().warning(warning)
-        result.update(run_step(arguments, bool(self._task.check_mode), helm))
+        controller = Controller(self._helm, Display().display, self._nodes_with_mig_policy)
+        result = run_operation(arguments, self.check_mode, controller)
         if not self._task.diff:
             del result["diff"]
         return result
+
+    def _helm(self, arguments: dict[str, Any], environment: dict[str, str | None]) -> None:
+        outcome = run_local_module(self, "kubernetes.core.helm", arguments, environment, self._variables)
+        if outcome.get("failed"):
+            raise GpuFleetError(f"Helm failed: {str(outcome.get('stderr') or outcome.get('msg')).strip()}")
+
+    def _nodes_with_mig_policy(self) -> set[str]:
+        found = set()
+        for host in self._variables["groups"]["all"]:
+            variables = self._variables["hostvars"][host]
+            # A policy may rest on facts that this run has not gathered.
+            with contextlib.suppress(AnsibleError, UndefinedError, Invalid):
+                policy = merged_policy(variables.get("gpu_config_policy"), variables.get("gpu_config_host_policy"))
+                if variables.get("gpu_config_state") != "absent" and turns_mig_on(policy):
+                    found.add(str(variables.get("gpu_operator_node_name") or host))
+        return found

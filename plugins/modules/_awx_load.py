@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: _awx_load
 short_description: Load the collection's templates, workflows and schedule into AWX (private)
 description:
-  - Creates or updates the project C(gpufleet) and all that C(extensions/awx/objects.yml) describes. It deletes nothing.
+  - Creates or updates the project C(gpufleet) and all that C(plugin_utils/_awx/objects.yml) describes.
   - It runs on the controller, and reads E(CONTROLLER_HOST), E(CONTROLLER_VERIFY_SSL), and E(CONTROLLER_OAUTH_TOKEN) or
     E(CONTROLLER_USERNAME) and E(CONTROLLER_PASSWORD), from the environment of C(ansible-playbook).
   - It is private to the playbook C(gpufleet.nvidia.awx), and may change in any release.
@@ -26,7 +26,7 @@ options:
     type: list
     elements: str
   kubernetes_credential:
-    description: The credential for the GPU Operator's template.
+    description: The credential for the GPU Operator's template, and for those that can drain.
     type: str
   scm_url:
     description: The Git address of this collection. It is needed unless the project exists.
@@ -46,18 +46,5 @@ attributes:
     support: full
 """
 
-EXAMPLES = r"""
-- name: Load the templates
-  gpufleet.nvidia._awx_load:
-    inventory: Datacentre
-    credentials: [GPU hosts]
-    scm_url: https://git.example.org/gpufleet.git
-"""
-
-RETURN = r"""
-changes:
-  description: What was done, or in check mode would be.
-  returned: always
-  type: list
-  elements: str
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# `changes`: what was done, or in check mode would be"

@@ -94,6 +94,11 @@ def playbooks_in(project):
     return found
 
 
+def asks_for_galaxy(project):
+    """project_update.yml installs these at each sync. This AWX, like many, cannot reach Galaxy."""
+    return any(list((project / folder).glob("requirements.y*ml")) for folder in (".", "roles", "collections"))
+
+
 def check_survey(survey):
     """JobTemplateSurveySpec._validate_spec_data."""
     for field, kind in (("name", str), ("description", str), ("spec", list)):
@@ -184,7 +189,8 @@ class Awx:
         return [item for item in found if all(str(item[name]) == str(value) for name, value in filters.items())]
 
     def named(self, name):
-        (found,) = self.all("job_templates", name=name) + self.all("workflow_job_templates", name=name)
+        kinds = ("job_templates", "workflow_job_templates", "schedules")
+        (found,) = (one for kind in kinds for one in self.all(kind, name=name))
         return found
 
     def create(self, kind, body):
@@ -253,7 +259,7 @@ class Awx:
         if method == "PATCH":
             return self.save(item, body)
         if item.get("status") == "running":
-            playbooks = self.repositories.get(item["scm_url"])
+            playbooks = None if asks_for_galaxy(ROOT) else self.repositories.get(item["scm_url"])
             item.update({"status": "failed"} if playbooks is None else {"status": "successful", "playbooks": playbooks})
         elif item.get("status") == "pending":
             item["status"] = "running"
@@ -271,6 +277,8 @@ class Awx:
             item["survey"] = body
         elif relation == "create_approval_template":
             item["unified_job_template"] = self.create("workflow_approval_templates", body)["id"]
+        elif body.get("disassociate"):
+            item[relation].remove(body["id"])
         else:
             self._check_attachment(item, relation, self.objects[body["id"]])
             item[relation].append(body["id"])

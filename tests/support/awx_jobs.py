@@ -30,10 +30,21 @@ class Job:
     output: str = field(repr=False)
 
 
+class Workflow(dict):
+    """The jobs by the name of their step."""
+
+    ok = True
+
+
 def clone_project(folder):
     """The checkout as AWX copies it, with its links. Nothing else tells Ansible where the collection is."""
     ignored = shutil.ignore_patterns(".*", "dist", "gpufleet-report", "tests")
     return shutil.copytree(ROOT, folder, symlinks=True, ignore=ignored)
+
+
+def accepted_limit(template, limit):
+    """_accept_or_ignore_job_kwargs: the launch goes on without it."""
+    return limit if template["ask_limit_on_launch"] else None
 
 
 class Launcher:
@@ -45,14 +56,14 @@ class Launcher:
         self.approve = lambda: True
         self.jobs = []
 
-    def launch(self, name, job_type=None, **answers):
+    def launch(self, name, job_type=None, limit=None, **answers):
         """A job, or for a workflow its steps by name. None is the blank text answer that some releases send."""
         template = self.awx.named(name)
         check_answers(template, {variable: "" if value is None else value for variable, value in answers.items()})
         if template["type"] == "job_templates":
             assert job_type is None or template["ask_job_type_on_launch"]
-            return self._job(template, answers, job_type)
-        return self._workflow(template, self._variables(template, answers))
+            return self._job(template, answers, job_type, limit)
+        return self._workflow(template, self._variables(template, answers), accepted_limit(template, limit))
 
     @staticmethod
     def _variables(template, given):
@@ -61,32 +72,32 @@ class Launcher:
         defaults = {question["variable"]: question["default"] for question in questions}
         return {**(yaml.safe_load(template["extra_vars"]) or {}), **defaults, **given}
 
-    def _workflow(self, workflow, variables):
+    def _workflow(self, workflow, variables, limit):
         """WorkflowJobNode.get_job_kwargs: artifacts become variables, below the workflow's own."""
-        steps, queue = {}, [(node, {}) for node in self.awx.roots(workflow)]
+        steps, queue = Workflow(), [(node, {}) for node in self.awx.roots(workflow)]
         for node, inherited in queue:
             template = self.awx.objects[node["unified_job_template"]]
             if template["type"] == "workflow_approval_templates":
                 job = Job(self.approve(), {}, "")
             else:
-                job = self._job(template, {**node["extra_data"], **inherited, **variables}, node["job_type"])
+                job = self._job(template, {**node["extra_data"], **inherited, **variables}, node["job_type"], limit)
             steps[node["identifier"]] = job
             following = node["always_nodes"] + node["success_nodes" if job.ok else "failure_nodes"]
+            # WorkflowDAG.has_workflow_failed: a failure that any step follows is handled.
+            steps.ok = steps.ok and (job.ok or bool(following))
             queue += [(self.awx.objects[number], {**inherited, **job.artifacts}) for number in following]
         return steps
 
-    def _job(self, template, given, job_type):
+    def _job(self, template, given, job_type, limit):
         """Inventory.get_sliced_hosts, and WorkflowJob.get_effective_artifacts: equal keys overwrite each other."""
         names = sorted({name for group in self.inventory.values() for name in group.get("hosts", ())})
         count = min(template["job_slice_count"], len(names)) or 1
-        jobs = [
-            self._run(template, self._variables(template, given), job_type, names[offset::count])
-            for offset in range(count)
-        ]
+        variables, limit = self._variables(template, given), accepted_limit(template, limit)
+        jobs = [self._run(template, variables, job_type, limit, names[offset::count]) for offset in range(count)]
         artifacts = {key: value for job in jobs for key, value in job.artifacts.items()}
         return Job(all(job.ok for job in jobs), artifacts, "".join(job.output for job in jobs))
 
-    def _run(self, template, variables, job_type, names):
+    def _run(self, template, variables, job_type, limit, names):
         private = self.scratch / f"job{len(self.jobs)}"
         (private / "env").mkdir(parents=True)
         (private / "env/extravars").write_text(yaml.dump(variables, Dumper=Unsafe))
@@ -101,6 +112,7 @@ class Launcher:
             project_dir=str(self.project),
             playbook=template["playbook"],
             inventory=str(private / "inventory.yml"),
+            limit=limit,
             forks=template["forks"] or None,
             cmdline=" ".join(flag for flag, wanted in flags.items() if wanted),
             envvars={

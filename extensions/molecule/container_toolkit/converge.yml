@@ -1,12 +1,10 @@
 ---
-- name: Install the toolkit
+- name: Choose the family
   hosts: gpu
-  become: true
   gather_facts: false
   tasks:
-    - name: Choose the family
+    - name: Pass for it
       ansible.builtin.import_tasks: tasks/family.yml
 
-    - name: Run the role
-      ansible.builtin.import_role:
-        name: gpufleet.nvidia.container_toolkit
+- name: Install the toolkit as a step of onboarding
+  ansible.builtin.import_playbook: gpufleet.nvidia.site

@@ -3,6 +3,8 @@
   hosts: gpu
   become: true
   gather_facts: false
+  roles:
+    - gpufleet.nvidia.simulator
   tasks:
     - name: Start the runtimes, or install dnf
       ansible.builtin.command: /mnt/scenario/site {{ site_has }}

@@ -58,7 +58,8 @@ def check_configured():
 
 
 def check_nothing_left(kind):
-    names = ("-name", "*gpufleet-*", "-o", "-name", "*nvidia*", "-o", "-name", "container_toolkit*")
+    # The link from nvidia-persistenced to the boot unit belongs to the stored policy.
+    names = ("-name", "*nvidia*", "!", "-name", "nvidia-persistenced.*", "-o", "-name", "*container?toolkit*")
     folders = [folder for folder in ("/etc", "/run/cdi", "/run/gpufleet", "/var/lib/gpufleet") if Path(folder).exists()]
     assert (left := output("find", *folders, *names)) == "", left
     if kind == "dnf":

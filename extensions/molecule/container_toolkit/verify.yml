@@ -45,3 +45,6 @@
     - name: Check that the host is as it was
       ansible.builtin.command: python3 -B /mnt/scenario/verify.py {{ site_has }} removed
       changed_when: false
+
+- name: Verify the role dcgm, which adds its repository in the same way
+  ansible.builtin.import_playbook: dcgm.yml

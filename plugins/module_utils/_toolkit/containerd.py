@@ -2,113 +2,162 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from pathlib import Path
+from typing import Any
 
-from .._errors import Invalid
-from .._program import run_program
-from . import imports, toml
-from .files import HEADER, Texts, read_text
-from .runtime import NAME, Runtime, Wish
+from .._base.errors import Invalid
+from .._base.process import run_program
+from . import imports, originals, toml
+from .drop_in import DropInRuntime
+from .files import Texts
+from .runtime import NAME, Desired, Usage
 from .toml import Key, Table
 
 CRI_V2 = "io.containerd.grpc.v1.cri"
 CRI_V3 = "io.containerd.cri.v1.runtime"
 DEFAULT = ("containerd", "default_runtime_name")
 RUNTIMES = ("containerd", "runtimes")
+RUNTIME = (*RUNTIMES, NAME)
+CDI = ("enable_cdi",)
 BINARY = ("options", "BinaryName")
 SHOWN_KEYS = 5
 
 
-class Containerd(Runtime):
+class Containerd(DropInRuntime):
     name = "containerd"
     program = "containerd"
     unit = "containerd.service"
     _planned: Table | None = None
 
-    @property
-    def _path(self) -> Path:
-        return Path(self.memo["config"])
-
-    @property
-    def _drop_in(self) -> Path:
-        return Path(self.memo["drop_in"])
-
     def examine(self) -> None:
-        if self._path.suffix == ".tmpl":
-            raise Invalid(f"{self._path} is a template of k3s or RKE2. They find the toolkit by themselves.")
-        document = toml.load(self._path)
+        if self.path.suffix == ".tmpl":
+            raise Invalid(f"{self.path} is a template of k3s or RKE2. They find the toolkit by themselves.")
+        document = toml.load(self.path)
         main = document.table
-        if {"cri", CRI_V2, CRI_V3} & set(map(str, main.get("disabled_plugins") or ())):
+        if {"cri", CRI_V2, CRI_V3} & set(map(str, toml.get(main, "disabled_plugins") or ())):
             raise Invalid(
-                f"disabled_plugins in {self._path} turns CRI off, so containerd has no use for a runtime. "
+                f"disabled_plugins in {self.path} turns CRI off, so containerd has no use for a runtime. "
                 "Under Docker, list only docker in container_toolkit_runtimes."
             )
-        if main and not (isinstance(main.get("version"), int) and main["version"] >= 2):
-            raise Invalid(f"{self._path} has no `version = 2` or later, which a drop-in needs. Migrate it first.")
-        for file in imports.resolve(document, self._path):
-            if file != self._drop_in and not file.exists():  # The dump would stop there without a word.
-                raise Invalid(f"{self._path} imports {file}, which does not exist.")
-        self.refuse_operator(toml.get(_cri(self._dump(self._path)), *RUNTIMES, NAME, *BINARY))
+        version = toml.get(main, "version")
+        if main and not (isinstance(version, int) and version >= 2):
+            raise Invalid(f"{self.path} has no `version = 2` or later, which a drop-in needs. Migrate it first.")
+        for file in imports.resolve(document, self.path):
+            if file != self.drop_in and not file.exists():  # The dump would stop there without a word.
+                raise Invalid(f"{self.path} imports {file}, which does not exist.")
+        self.refuse_operator(toml.get(_cri(self._dump(self.path)), *RUNTIME, *BINARY))
 
-    def plan(self, wish: Wish, stage: Path) -> Texts:
-        current = self._dump(self._path)
+    def plan(self, desired: Desired, stage: Path) -> Texts:
+        current, moved = self._dump(self.path), self.memo.get("replaced", ())
+        now = _cri(current)
+        was_default = toml.get(now, *DEFAULT) == NAME
+        default = was_default if desired.default is None else desired.default
+        lacks = not toml.get(now, *RUNTIME, *BINARY) or (desired.cdi and not toml.get(now, *CDI))
+        if not (lacks or default != was_default or self.has_ours or moved):
+            return {}  # The site has all that is asked for.
+
         main = self._main(current["version"])
-        files = imports.resolve(main, self._path, [self._drop_in])
-        files = [file for file in files if file == self._drop_in or str(file) not in self.memo.get("replaced", ())]
-        site = [file for file in files if file != self._drop_in]
-        baseline = self._dump_with(main, site, stage)
+        files = imports.resolve(main, self.path, [self.drop_in])
+        files = [file for file in files if file == self.drop_in or str(file) not in moved]
+        others = [file for file in files if file != self.drop_in]
+        baseline = self._dump_with(main, others, stage)
+        site, cri = self._source(main, others, baseline)
+        adopted = _cri(self.adopted())
+        for key in (RUNTIME, DEFAULT, CDI):
+            if toml.get(adopted, *key) is not None:
+                site = toml.put(site, cri + key, toml.get(adopted, *key))
 
-        was_default = toml.get(_cri(current), *DEFAULT) == NAME
-        default = was_default if wish.default is None else wish.default
-        cdi = wish.cdi or bool(_cri(current).get("enable_cdi") and not _cri(baseline).get("enable_cdi"))
-        source, staged = stage / "source.toml", stage / "drop-in.toml"
-        source.write_text(toml.dumps(self._source(main, site, baseline)), encoding="utf-8")
-        self.configure(source, f"--drop-in-config={staged}", default=default, cdi=cdi)
+        ours = self._runtime(site, stage)
+        if default != (toml.get(site, *cri, *DEFAULT) == NAME):
+            ours[DEFAULT] = NAME if default else "runc"
+        if desired.cdi or (toml.get(now, *CDI) and not toml.get(_cri(baseline), *CDI)):
+            ours[CDI] = True
+        staged, text = stage / "drop-in.toml", self.drop_in_text(site, {cri + key: ours[key] for key in ours})
+        staged.write_text(text, encoding="utf-8")
 
-        result = self._dump_with(main, [staged if file == self._drop_in else file for file in files], stage)
-        self._check_runtime(result, default, later=files[files.index(self._drop_in) + 1 :])
-        self._check_kept(baseline, result)
-        if not (read_text(self._drop_in) or HEADER).startswith(HEADER):
+        result = self._dump_with(main, [staged if file == self.drop_in else file for file in files], stage)
+        self._check_runtime(result, default, later=files[files.index(self.drop_in) + 1 :])
+        self._check_kept(baseline, result, adopted=bool(toml.get(adopted, *RUNTIME)))
+        if RUNTIME in ours:
+            self._check_inherited(baseline, result)
+        if self.drop_in.exists() and not self.has_ours:
             self._check_adopted(current, result)
+        if _settings(result) == _settings(current) and not moved:
+            return {}
         self._planned = result
-        return {self._drop_in: HEADER + staged.read_text(encoding="utf-8"), self._path: main.text}
+        return {self.drop_in: text, self.path: main.text}
 
     def confirm(self) -> None:
-        if self._planned and _settings(self._dump(self._path)) != _settings(self._planned):
-            raise Invalid(f"containerd reads {self._path} differently from its staged copy. Look at its imports.")
+        if self._planned and _settings(self._dump(self.path)) != _settings(self._planned):
+            raise Invalid(f"containerd reads {self.path} differently from its staged copy. Look at its imports.")
 
     def undo(self) -> Texts:
-        main = toml.load(self._path)
-        text = imports.removed(main, imports.own_entry(self._drop_in), self.memo.get("added_imports", False))
-        if self.memo.get("created") and re.fullmatch(r"version = \d+\n", text):
-            return {self._path: None, self._drop_in: None}
-        if str(self._drop_in) in imports.patterns(toml.Document(text, self._path), self._path):
-            # The site imports it by name, and containerd would not start without it.
-            return {self._drop_in: f"version = {main.table.get('version', 2)}\n"}
-        return {**({self._path: text} if text != main.text else {}), self._drop_in: None}
+        texts, restored = self.undo_drop_in(), originals.restored(self.memo)
+        if self.drop_in.exists() and (originals.edited(self.memo, self.drop_in) or not self.has_ours):
+            return texts  # The file is the site's by now, and needs its import.
+        main = toml.load(self.path)
+        if self.path in restored:
+            texts[self.path] = restored[self.path]
+        else:
+            text = imports.removed(main, imports.own_entry(self.drop_in), self.memo.get("added_imports", False))
+            if text != main.text:
+                is_ours = self.memo.get("created") and re.fullmatch(r"version = \d+\n", text)
+                texts[self.path] = None if is_ours else text
+        named = str(self.drop_in) in imports.patterns(toml.load(self.path, texts), self.path)
+        if named and self.has_ours and not texts[self.drop_in]:  # containerd would not start without it.
+            texts[self.drop_in] = f"version = {toml.get(main.table, 'version') or 2}\n"
+        return texts
+
+    def usage(self, planned: Texts) -> Usage:
+        main = toml.load(self.path, planned)
+        tables = [main.table, *(toml.load(file, planned).table for file in imports.resolve(main, self.path))]
+        cri = functools.reduce(toml.merged, map(_cri, tables))
+        return Usage(bool(toml.get(cri, *RUNTIME)), toml.get(cri, *DEFAULT) == NAME)
+
+    def _runtime(self, site: Table, stage: Path) -> dict[Key, Any]:
+        """The keys to set for the runtime: all of it, or what the site's own lacks."""
+        source, output = stage / "source.toml", stage / "made.toml"
+        source.write_text(toml.dumps(site), encoding="utf-8")
+        self.configure(source, f"--drop-in-config={output}")
+        made = toml.get(_cri(toml.load(output).table), *RUNTIME)
+        # It is a copy of the default runtime, whose binaryName would outrank nvidia-ctk's BinaryName in containerd 2.
+        made = toml.put(made, BINARY, made[BINARY[0]][BINARY[1]])
+        own = toml.get(_cri(site), *RUNTIME)
+        if not own:
+            return {RUNTIME: made}
+        self.refuse_operator(toml.get(own, *BINARY))
+        # A runtime that names its binary is whole. Still, what our drop-in has given it may be in use, and stays.
+        given = toml.get(_cri(self.written()), *RUNTIME) or {}
+        return {
+            RUNTIME + key: value
+            for key, value in toml.flat(made).items()
+            if toml.get(own, *key) in (None, "")
+            and (not toml.get(own, *BINARY) or key == ("runtime_type",) or toml.get(given, *key) == value)
+        }
 
     def _main(self, newest_version: int) -> toml.Document:
         """The main file as it will be: importing our drop-in, and no earlier one of ours."""
-        main = toml.load(self._path)
-        self.memo.setdefault("created", not self._path.exists())
-        self.memo.setdefault("added_imports", "imports" not in main.table)
+        main = toml.load(self.path)
+        self.memo.setdefault("created", not self.path.exists())
+        self.memo.setdefault("added_imports", "imports" not in main.spans)
         if not main.table:
-            main = toml.Document(f"version = {newest_version}\n{main.text}", self._path)
+            main = toml.Document(f"version = {newest_version}\n{main.text}", self.path)
         for old in self.memo.get("replaced", ()):
             text = imports.removed(main, imports.own_entry(Path(old)), whole_statement=False)
-            main = toml.Document(text, self._path)
-        if self._drop_in in imports.resolve(main, self._path, [self._drop_in]):
+            main = toml.Document(text, self.path)
+        if self.drop_in in imports.resolve(main, self.path, [self.drop_in]):
             return main
-        return toml.Document(imports.added(main, imports.own_entry(self._drop_in)), self._path)
+        return toml.Document(imports.added(main, imports.own_entry(self.drop_in)), self.path)
 
-    def _source(self, main: toml.Document, site: list[Path], baseline: Table) -> Table:
-        """The site's CRI settings in one file. nvidia-ctk copies them into the drop-in, and follows no imports."""
-        version = main.table["version"]
+    def _source(self, main: toml.Document, others: list[Path], baseline: Table) -> tuple[Table, Key]:
+        """The site's CRI settings as one file, which the drop-in repeats, and the key of their table."""
+        version = toml.get(main.table, "version")
         plugin = CRI_V2 if version == 2 else CRI_V3
         replaces = baseline["version"] == 2  # containerd 1 takes a plugin's table whole from the last file.
         table: Table = {}
-        for document in (main, *map(toml.load, site)):
+        for document in (main, *map(toml.load, others)):
             found = toml.get(document.table, "plugins", plugin)
             if found is not None:
                 table = found if replaces else toml.merged(table, found)
@@ -116,31 +165,38 @@ class Containerd(Runtime):
         for name, runtime in (toml.get(_cri(baseline), *RUNTIMES) or {}).items():
             if toml.get(table, *RUNTIMES, name) is None:
                 built_in = {key: value for key, value in runtime.items() if value and key != "options"}
-                table = toml.merged(table, {"containerd": {"runtimes": {name: built_in}}})
-        return {"version": version, "plugins": {plugin: table}}
+                table = toml.put(table, (*RUNTIMES, name), built_in)
+        return {"version": version, "plugins": {plugin: table}}, ("plugins", plugin)
 
     def _check_runtime(self, result: Table, default: bool, later: list[Path]) -> None:
         cri = _cri(result)
         is_default = toml.get(cri, *DEFAULT) == NAME
-        if toml.get(cri, *RUNTIMES, NAME, *BINARY) and is_default == default:
-            return
+        has_default = toml.get(cri, *RUNTIMES, str(toml.get(cri, *DEFAULT))) is not None
+        if toml.get(cri, *RUNTIME, *BINARY) and is_default == default:
+            if has_default:
+                return
+            raise Invalid(f"containerd's default runtime would be {toml.get(cri, *DEFAULT)}, which {self.path} lacks.")
         if is_default and not default:
-            raise Invalid(f"{self._path} or a file that it imports makes {NAME} the default runtime. Change it there.")
+            raise Invalid(f"{self.path} or a file that it imports makes {NAME} the default runtime. Change it there.")
         culprits = [str(file) for file in later if _cri(toml.load(file).table)] or ["a file that it imports later"]
         raise Invalid(
-            f"containerd would lose what {self._drop_in} sets, because {', '.join(culprits)} replaces it. "
+            f"containerd would lose what {self.drop_in} sets, because {', '.join(culprits)} replaces it. "
             "Give container_toolkit_containerd_drop_in a path that is imported last."
         )
 
-    def _check_kept(self, baseline: Table, result: Table) -> None:
-        if changed := _differences(baseline, result):
+    def _check_kept(self, baseline: Table, result: Table, adopted: bool) -> None:
+        """The runtime of an `adopted` drop-in outranked that of the other files before us too."""
+        changed = [key for key in _differences(baseline, result) if not (adopted and key[2:5] == RUNTIME)]
+        if changed:
             raise Invalid(f"The drop-in for containerd would change the site's settings: {_listed(changed)}.")
+
+    def _check_inherited(self, baseline: Table, result: Table) -> None:
         name = toml.get(_cri(baseline), *DEFAULT)
         model, ours = (
-            toml.flat(toml.get(_cri(result), *RUNTIMES, runtime, "options") or {})
+            toml.put(toml.get(_cri(result), *RUNTIMES, runtime, "options") or {}, BINARY[1:], None)
             for runtime in ("runc" if str(name).startswith(NAME) else name, NAME)
         )
-        missing = [key for key in model if key != BINARY[1:] and ours.get(key) != model[key]]
+        missing = [key for key, value in toml.flat(model).items() if toml.get(ours, *key) != value]
         if missing:
             raise Invalid(f"containerd's runtime {NAME} would lack options of the default one: {_listed(missing)}.")
 
@@ -149,8 +205,8 @@ class Containerd(Runtime):
         lost = [key for key in _differences(current, result) if key in held]
         if lost:
             raise Invalid(
-                f"{self._drop_in} was not written by this role, and replacing it would change {_listed(lost)}. "
-                f"Move what should stay to {self._path}, and remove the drop-in."
+                f"{self.drop_in} was not written by this role, and replacing it would change {_listed(lost)}. "
+                f"Move what should stay to {self.path}, and remove the drop-in."
             )
 
     def _dump_with(self, main: toml.Document, files: list[Path], stage: Path) -> Table:
@@ -172,12 +228,12 @@ def _settings(config: Table) -> dict[Key, object]:
 
 
 def _differences(before: Table, after: Table) -> list[Key]:
-    """The keys that differ, apart from those that the role is there to set."""
+    """The keys that differ, apart from the role's two switches and what it adds to the runtime."""
     old, new = _settings(before), _settings(after)
     return sorted(
         key
         for key in {*old, *new}
-        if old.get(key) != new.get(key) and key[2:] not in (DEFAULT, ("enable_cdi",)) and key[2:5] != (*RUNTIMES, NAME)
+        if old.get(key) != new.get(key) and key[2:] not in (DEFAULT, CDI) and (key in old or key[2:5] != RUNTIME)
     )
 
 

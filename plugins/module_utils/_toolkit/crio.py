@@ -2,55 +2,81 @@
 
 from __future__ import annotations
 
-import functools
 from pathlib import Path
+from typing import Any
 
-from .._errors import Invalid
-from .._program import run_program
+from .._base.errors import Invalid
+from .._base.process import run_program
 from . import toml
-from .files import HEADER, Texts
-from .runtime import NAME, Runtime, Wish
+from .drop_in import DropInRuntime
+from .files import Texts
+from .runtime import NAME, Desired, Usage
+from .toml import Key, Table
 
 DEFAULT = ("crio", "runtime", "default_runtime")
-RUNTIME = ("crio", "runtime", "runtimes", NAME)
+RUNTIMES = ("crio", "runtime", "runtimes")
+RUNTIME = (*RUNTIMES, NAME)
+BINARY = "runtime_path"
 
 
-class Crio(Runtime):
+class Crio(DropInRuntime):
     name = "crio"
     program = "crio"
     unit = "crio.service"
 
-    @property
-    def _drop_in(self) -> Path:
-        return Path(self.memo["drop_in"])
-
     def examine(self) -> None:
-        self.refuse_operator(toml.get(self._merged(self._drop_in), *RUNTIME, "runtime_path"))
+        self.refuse_operator(toml.get(self._merged({}), *RUNTIME, BINARY))
 
-    def plan(self, wish: Wish, stage: Path) -> Texts:
-        was_default = toml.get(self._merged(self._drop_in), *DEFAULT) == NAME
-        default = was_default if wish.default is None else wish.default
-        source, staged = stage / "crio.conf", stage / "crio.conf.d" / self._drop_in.name
+    def plan(self, desired: Desired, stage: Path) -> Texts:
+        current, adopted = self._merged({}), self.adopted()
+        default = toml.get(current, *DEFAULT) == NAME if desired.default is None else desired.default
+        gone: Texts = dict.fromkeys(map(Path, self.memo.get("replaced", ())))
+        site = self._merged({**gone, self.drop_in: toml.dumps(adopted)})
+        source, staged = stage / "crio.conf", stage / "crio.conf.d" / self.drop_in.name
         # nvidia-ctk reads one file, and copies the default runtime's options from it.
-        source.write_text(toml.dumps(self._merged(None)), encoding="utf-8")
-        self.configure(source, f"--drop-in-config={staged}", default=default)
+        source.write_text(toml.dumps(site), encoding="utf-8")
+        self.configure(source, f"--drop-in-config={staged}")
 
-        result = self._merged(staged)
-        kept = toml.get(result, *RUNTIME, "runtime_path") == toml.get(toml.load(staged).table, *RUNTIME, "runtime_path")
-        if not kept or (toml.get(result, *DEFAULT) == NAME) != default:
+        ours: dict[Key, Any] = {}
+        runtime = toml.get(site, *RUNTIME) or {}
+        if not toml.get(runtime, BINARY):
+            made = toml.get(toml.load(staged).table, *RUNTIME)
+            # It is a copy of the default runtime, which may spell nvidia-ctk's two keys in another letter case.
+            for key, value in {BINARY: made[BINARY], "runtime_type": made["runtime_type"], **runtime}.items():
+                made = toml.put(made, (key,), value) if value != "" else made
+            ours[RUNTIME] = runtime = made
+        if default != (toml.get(site, *DEFAULT) == NAME):
+            ours[DEFAULT] = NAME if default else None
+        text = self.drop_in_text(adopted, ours)
+
+        result = self._merged({**gone, self.drop_in: text})
+        if toml.get(result, *RUNTIME) != runtime or (toml.get(result, *DEFAULT) == NAME) != default:
             raise Invalid(
-                f"Another of CRI-O's files overrides default_runtime or the runtime {NAME} of {self._drop_in}. "
+                f"Another of CRI-O's files overrides default_runtime or the runtime {NAME} of {self.drop_in}. "
                 "Change it there, or give container_toolkit_crio_drop_in a name that sorts last."
             )
+        if toml.flat(result) == toml.flat(current) and not gone:
+            return {}
+        staged.write_text(text, encoding="utf-8")
         run_program([self.program, f"--config={source}", f"--config-dir={staged.parent}", "config"])
-        return {self._drop_in: HEADER + staged.read_text(encoding="utf-8")}
+        return {self.drop_in: text}
 
     def undo(self) -> Texts:
-        return {self._drop_in: None}
+        return self.undo_drop_in()
 
-    def _merged(self, ours: Path | None) -> toml.Table:
-        """The whole configuration, with `ours` in the place of the drop-in."""
-        found = {file for file in self._drop_in.parent.rglob("*") if file.is_file()}
-        names = sorted(file for file in {*found, self._drop_in} if str(file) not in self.memo.get("replaced", ()))
-        files = [Path(self.memo["config"]), *(ours if file == self._drop_in else file for file in names)]
-        return functools.reduce(toml.merged, (toml.load(file).table for file in files if file), {})
+    def usage(self, planned: Texts) -> Usage:
+        config = self._merged(planned)
+        return Usage(bool(toml.get(config, *RUNTIME)), toml.get(config, *DEFAULT) == NAME)
+
+    def _merged(self, planned: Texts) -> Table:
+        """The whole configuration, with the planned files. A runtime is taken whole from the last file that has it."""
+        found = {file for file in self.drop_in.parent.rglob("*") if file.is_file()}
+        config: Table = {}
+        for file in (self.path, *sorted({*found, self.drop_in})):
+            table = toml.load(file, planned).table
+            config = toml.merged(config, table)
+            for name, runtime in (toml.get(table, *RUNTIMES) or {}).items():
+                config = toml.put(config, (*RUNTIMES, name), runtime)
+            if default := toml.get(table, *DEFAULT):
+                config = toml.put(config, DEFAULT, default)
+        return config

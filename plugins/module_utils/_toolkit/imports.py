@@ -9,12 +9,12 @@ import re
 from pathlib import Path
 from typing import Iterable
 
-from .._errors import Invalid
+from .._base.errors import Invalid
 from . import toml
 
 
 def patterns(document: toml.Document, path: Path) -> list[str]:
-    entries = document.table.get("imports", [])
+    entries = toml.get(document.table, "imports") or []
     if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
         raise Invalid(f"imports in {path} must be a list of paths.")
     return [os.path.normpath(path.parent / entry) for entry in entries]
@@ -63,10 +63,11 @@ def added(document: toml.Document, entry: str) -> str:
 
 def removed(document: toml.Document, entry: str, whole_statement: bool) -> str:
     text, span = document.text, document.spans.get("imports")
-    if not span or entry not in document.table["imports"]:
+    entries = toml.get(document.table, "imports")
+    if not span or entry not in entries:
         return text
-    if whole_statement and document.table["imports"] == [entry]:
+    if whole_statement and entries == [entry]:
         return text[: span.start] + re.sub(r"\A\r?\n", "", text[span.end :])
     quoted = f"[\"']{re.escape(entry)}[\"']"
-    value = re.sub(rf", {quoted}|{quoted}\s*,?", "", text[span.value : span.end], count=1)
+    value = re.sub(rf", {quoted}|{quoted}(?:\s*, ?)?", "", text[span.value : span.end], count=1)
     return text[: span.value] + value + text[span.end :]

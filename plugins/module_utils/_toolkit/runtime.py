@@ -5,22 +5,29 @@ from __future__ import annotations
 import abc
 import shutil
 from pathlib import Path
-from typing import Any, Dict, NamedTuple
+from typing import NamedTuple
 
-from .._errors import Invalid
-from .._program import run_program
+from .._base.errors import Invalid
+from .._base.process import run_program
 from .files import Texts
+from .originals import Memo
 
 NAME = "nvidia"
 OPERATOR_DIRECTORY = "/usr/local/nvidia/"
-Memo = Dict[str, Any]  # What a runtime stores in order to undo its changes.
 
 
-class Wish(NamedTuple):
+class Desired(NamedTuple):
     """`default` says whether nvidia is the default runtime. None leaves that as it is."""
 
     default: bool | None
     cdi: bool
+
+
+class Usage(NamedTuple):
+    """Whether a configuration has a runtime nvidia, and whether it names that as its default."""
+
+    defined: bool
+    default: bool
 
 
 class Runtime(abc.ABC):
@@ -34,6 +41,10 @@ class Runtime(abc.ABC):
         self.memo = memo
 
     @property
+    def path(self) -> Path:
+        return Path(self.memo["config"])
+
+    @property
     def installed(self) -> bool:
         return shutil.which(self.program) is not None
 
@@ -42,19 +53,22 @@ class Runtime(abc.ABC):
         """Raises if the site's configuration cannot take the runtime. Needs no nvidia-ctk."""
 
     @abc.abstractmethod
-    def plan(self, wish: Wish, stage: Path) -> Texts:
+    def plan(self, desired: Desired, stage: Path) -> Texts:
         """The files as they should be, checked as far as that can be done before they are in place."""
 
     @abc.abstractmethod
     def undo(self) -> Texts:
-        """The files without what `plan` added."""
+        """The files as they were before `plan`, or where someone has edited one since, without what `plan` added."""
+
+    def usage(self, planned: Texts) -> Usage:
+        """Once the planned files are in place."""
+        return Usage(False, False)
 
     def confirm(self) -> None:  # noqa: B027
         """Raises if the files, now in place, do not have the planned effect."""
 
-    def configure(self, config: Path, *flags: str, default: bool, cdi: bool = False) -> None:
-        command = ["nvidia-ctk", "runtime", "configure", f"--runtime={self.name}", f"--config={config}", *flags]
-        run_program(command + ["--nvidia-set-as-default"] * default + ["--cdi.enabled"] * cdi)
+    def configure(self, config: Path, *flags: str) -> None:
+        run_program(["nvidia-ctk", "runtime", "configure", f"--runtime={self.name}", f"--config={config}", *flags])
 
     def refuse_operator(self, binary: object) -> None:
         if str(binary).startswith(OPERATOR_DIRECTORY):

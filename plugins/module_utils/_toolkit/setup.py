@@ -7,20 +7,23 @@ import copy
 import shutil
 import tempfile
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, TypedDict
 
-from .._errors import GpuFleetError, Invalid
-from .._store import Document
-from .._text import boolean, did_you_mean, is_blank, shown
-from . import services
+from .._base import systemd
+from .._base.edits import Edits, File
+from .._base.errors import FileError, GpuFleetError, Invalid
+from .._base.process import ProgramError
+from .._base.values import is_blank, parse_boolean, parse_choice, quoted
+from .._policy.cdi import TOOLKIT_RECORD
+from . import originals, services
 from .cdi import REFRESH_UNITS, Cdi
 from .containerd import Containerd
 from .crio import Crio
 from .docker import Docker
-from .files import Edits, Texts
-from .runtime import Memo, Runtime, Wish
+from .files import HEADER, Texts, edits_for, is_ours, masked, read_text
+from .originals import Memo
+from .runtime import NAME, Desired, Runtime
 
-RECORD = Document("container_toolkit.json", True, runtimes=dict)
 # In the order of their restarts: Docker runs on containerd.
 KINDS: dict[str, type[Runtime]] = {"cdi": Cdi, "containerd": Containerd, "crio": Crio, "docker": Docker}
 PATHS = {
@@ -33,17 +36,30 @@ PATHS = {
 }
 
 
-def run(options: Mapping[str, Any], check: bool) -> dict[str, Any]:
+class Result(TypedDict, total=False):
+    changed: bool
+    files: list[str]
+    restarted: list[str]
+    restart_required: list[str]
+    in_use: list[str]
+    diff: list[dict[str, str]]
+    warnings: list[str]
+
+
+def run(options: Mapping[str, Any], check: bool) -> Result:
     stored = _load()
     present = options["state"] != "absent"
     try:
         names = _names(options.get("runtimes")) if present else []
-        wish = Wish(_default(options.get("default_runtime")), "cdi" in names)
+        desired = Desired(_default(options.get("default_runtime")), "cdi" in names)
         runtimes = {name: KINDS[name](_memo(name, options, stored.get(name, {}))) for name in names}
         unplanned = _examine(runtimes, check)
         if options["state"] == "examined":
             return {"changed": False}
-        edits = _plan({name: runtimes[name] for name in names if name not in unplanned}, stored, unplanned, wish)
+        planned = {name: runtimes[name] for name in names if name not in unplanned}
+        texts, copies = _plan(planned, stored, unplanned, desired)
+        edits = {name: edits_for(texts[name]) for name in KINDS}
+        in_use = [] if present else [name for name in KINDS if _in_use(name, options, stored, texts[name])]
     except GpuFleetError as error:
         raise GpuFleetError(f"{error} No runtime was changed.") from error
 
@@ -56,22 +72,28 @@ def run(options: Mapping[str, Any], check: bool) -> dict[str, Any]:
     restarts = [kind.unit for kind in KINDS.values() if kind.unit in stale] if options.get("restart") else []
     if not check:
         memos = {name: {**runtime.memo, "replaced": []} for name, runtime in runtimes.items()}
-        _write(edits, runtimes, stored, memos, stale)
-        for name, kind in KINDS.items():
-            if kind.unit and kind.unit in restarts:
-                _restart(name, kind.unit, edits[name], stored)
-        services.switch(switches)
-        _save(memos)
+        try:
+            Edits(copies).apply()
+            _write(edits, runtimes, stored, memos, stale)
+            for name, kind in KINDS.items():
+                if kind.unit and kind.unit in restarts:
+                    _restart(name, kind.unit, edits[name], stored)
+            for unit, verb in switches.items():
+                systemd.systemctl(f"{verb} --now" if unit.endswith(".path") else verb, unit)
+            _save(memos)
+        finally:
+            originals.prune(_load().values())
         services.remember(services.stale())
-    files = [path for edit in edits.values() for path in edit.paths]
+    files = [str(path) for edit in edits.values() for path in edit.paths]
     waiting = sorted(set(stale) - set(restarts))
     return {
         "changed": bool(files or restarts or switches or unplanned),
         "files": files,
         "restarted": restarts,
         "restart_required": waiting,
-        "diff": [diff for edit in edits.values() for diff in edit.diff()],
-        "warnings": [_waiting(waiting, present)] if waiting else [],
+        "in_use": in_use,
+        "diff": [diff for edit in edits.values() for diff in edit.diff(masked)],
+        "warnings": ([_waiting(waiting, present)] if waiting else []) + ([_kept(in_use)] if in_use else []),
     }
 
 
@@ -79,20 +101,13 @@ def _names(value: Any) -> list[str]:
     if is_blank(value):
         return ["docker"]
     items = value if isinstance(value, list) else str(value).replace(",", " ").split()
-    names = [str(item).strip().lower().replace("cri-o", "crio") for item in items]
-    for item, name in zip(items, names):
-        if name not in KINDS:
-            raise Invalid(
-                f"container_toolkit_runtimes has the unknown runtime {shown(item)}.{did_you_mean(name, KINDS)} "
-                f"Allowed: {', '.join(KINDS)}."
-            )
+    spelt = [str(item).lower().replace("cri-o", "crio") for item in items]
+    names = [parse_choice(item, "An item of container_toolkit_runtimes", KINDS) for item in spelt]
     return [name for name in KINDS if name in names]
 
 
 def _default(value: Any) -> bool | None:
-    if not is_blank(value) and boolean(value) is None:
-        raise Invalid(f"container_toolkit_default_runtime {shown(value)} is not allowed. Allowed: true, false, null.")
-    return boolean(value)
+    return None if is_blank(value) else parse_boolean(value, "container_toolkit_default_runtime")
 
 
 def _memo(name: str, options: Mapping[str, Any], stored: Memo) -> Memo:
@@ -101,13 +116,14 @@ def _memo(name: str, options: Mapping[str, Any], stored: Memo) -> Memo:
         if option.startswith(f"{name}_"):
             path = default if is_blank(options.get(option)) else options[option].strip()
             if not Path(path).is_absolute() or set(path) & set("*?["):
-                raise Invalid(f"container_toolkit_{option} {shown(path)} must be an absolute path without wildcards.")
+                raise Invalid(f"container_toolkit_{option} {quoted(path)} must be an absolute path without wildcards.")
             paths[option[len(name) + 1 :]] = str(Path(path))
     if paths.get("drop_in") == paths["config"]:
         raise Invalid(f"container_toolkit_{name}_drop_in must not be the main file, {paths['config']}.")
     if stored.get("config") != paths["config"]:
         return paths
-    moved = stored.get("drop_in") != paths.get("drop_in")
+    # A file without our header is the site's, and stays where it is.
+    moved = stored.get("drop_in") != paths.get("drop_in") and is_ours(read_text(Path(stored["drop_in"])) or HEADER)
     return {**copy.deepcopy(stored), **paths, "replaced": [stored["drop_in"]] if moved else []}
 
 
@@ -125,27 +141,56 @@ def _examine(runtimes: dict[str, Runtime], check: bool) -> list[str]:
     return [name for name, runtime in runtimes.items() if check and not (has_toolkit and runtime.installed)]
 
 
-def _plan(runtimes: dict[str, Runtime], stored: dict[str, Memo], kept: list[str], wish: Wish) -> dict[str, Edits]:
-    edits = {}
+def _plan(
+    runtimes: dict[str, Runtime], stored: dict[str, Memo], kept: list[str], desired: Desired
+) -> tuple[dict[str, Texts], dict[Path, File]]:
+    """Each runtime's files as they should be, and the copies to keep of the site's."""
+    texts: dict[str, Texts] = {name: {} for name in KINDS}
+    copies: dict[Path, File] = {}
     for name, kind in KINDS.items():
-        texts: Texts = {}
         runtime, old = runtimes.get(name), stored.get(name)
         if old and name not in kept and (not runtime or runtime.memo["config"] != old["config"]):
-            texts = kind(old).undo()
+            texts[name] = _removal(kind(old))
         if runtime:
+            without_us = kind(old).undo() if old else {}
+            if not old:
+                runtime.memo["was_default"] = runtime.usage({}).default
             with tempfile.TemporaryDirectory(prefix="gpufleet-") as stage:
-                texts.update(runtime.plan(wish, Path(stage)))
-            texts.update(dict.fromkeys(map(Path, runtime.memo.get("replaced", ()))))
-        edits[name] = Edits(texts)
-    return edits
+                planned = runtime.plan(desired, Path(stage))
+            planned.update(dict.fromkeys(map(Path, runtime.memo.get("replaced", ()))))
+            if runtime.unit:  # CDI's file is generated, and lasts only until a reboot.
+                copies.update(originals.record(runtime.memo, without_us, planned))
+            texts[name].update(planned)
+    return texts, copies
+
+
+def _removal(runtime: Runtime) -> Texts:
+    """Refuses to take the runtime away from a site that has since made it the default."""
+    texts = runtime.undo()
+    left = runtime.usage(texts)
+    if left.default and not left.defined and runtime.usage({}).defined and not runtime.memo.get("was_default"):
+        raise Invalid(
+            f"Your own files make {NAME} the default runtime of {runtime.name}, which would not start without it. "
+            f"Change that first; the main file is {runtime.path}."
+        )
+    return texts
+
+
+def _in_use(name: str, options: Mapping[str, Any], stored: dict[str, Memo], planned: Texts) -> bool:
+    """Whether the site's own files have a runtime nvidia, which needs the packages."""
+    runtime = KINDS[name](stored.get(name) or _memo(name, options, {}))
+    try:
+        return runtime.installed and runtime.usage(planned).defined
+    except (Invalid, FileError):  # A broken file of a runtime that we never set up must not stop the removal.
+        return False
 
 
 def _refresh_units(cdi: Runtime | None, stored: Memo) -> dict[str, str]:
     """The units to enable or disable. Only those that we enabled are ever disabled, and a masked one stays so."""
     ours = stored.get("enabled", [])
     if not cdi:
-        return {unit: "disable" for unit in ours if services.file_state(unit) == "enabled"}
-    off = [unit for unit in REFRESH_UNITS if services.file_state(unit) == "disabled"]
+        return {unit: "disable" for unit in ours if systemd.show(unit, "UnitFileState") == "enabled"}
+    off = [unit for unit in REFRESH_UNITS if systemd.show(unit, "UnitFileState") == "disabled"]
     cdi.memo["enabled"] = sorted({*ours, *off})
     return dict.fromkeys(off, "enable")
 
@@ -166,8 +211,8 @@ def _write(
             failure.callback(_save, stored)
             failure.callback(services.remember, stale_before)
             for name, edit in edits.items():
-                edit.make()
-                failure.callback(edit.take_back)
+                edit.apply()
+                failure.callback(edit.undo)
                 if edit.paths and name in runtimes:
                     runtimes[name].confirm()
             failure.pop_all()
@@ -177,17 +222,17 @@ def _write(
 
 def _restart(name: str, unit: str, edit: Edits, stored: dict[str, Memo]) -> None:
     try:
-        services.restart(unit)
-    except GpuFleetError as error:
+        systemd.restart(unit)
+    except ProgramError as error:
         if not edit.paths:
             raise GpuFleetError(f"{unit} is down: {error}") from error
-        edit.take_back()
+        edit.undo()
         memos = {**_load(), name: stored.get(name, {})}
         _save({key: memo for key, memo in memos.items() if memo})
         try:
-            services.restart(unit)
+            systemd.restart(unit)
             outcome = "it runs again"
-        except GpuFleetError:
+        except ProgramError:
             outcome = "it does not start with those either, and is down"
         raise GpuFleetError(
             f"{unit} did not start with the new configuration. Its files were put back, and {outcome}. {error}"
@@ -195,11 +240,11 @@ def _restart(name: str, unit: str, edit: Edits, stored: dict[str, Memo]) -> None
 
 
 def _load() -> dict[str, Memo]:
-    return (RECORD.load() or {"runtimes": {}})["runtimes"]
+    return (TOOLKIT_RECORD.load() or {"runtimes": {}})["runtimes"]
 
 
 def _save(memos: dict[str, Memo]) -> None:
-    RECORD.save({"runtimes": memos} if memos else None)
+    TOOLKIT_RECORD.save({"runtimes": memos} if memos else None)
 
 
 def _waiting(units: list[str], present: bool) -> str:
@@ -207,4 +252,11 @@ def _waiting(units: list[str], present: bool) -> str:
     return (
         f"Still running with the old configuration: {', '.join(units)}. "
         f"Restart by hand, or set container_toolkit_restart_ok.{then}"
+    )
+
+
+def _kept(names: list[str]) -> str:
+    return (
+        f"The toolkit's packages stay, because your own configuration of {', '.join(names)} has a runtime {NAME}. "
+        "Remove them by hand once it has none."
     )

@@ -7,12 +7,13 @@ import re
 from pathlib import Path
 from typing import Any, Dict, NamedTuple, Tuple
 
-from .._errors import Invalid
-from .files import read_text
+from .._base.errors import Invalid
+from .files import Texts, read_text
 
 Table = Dict[str, Any]
 Key = Tuple[str, ...]
 
+_MAPS = ("plugins", "runtimes", "features")  # Their keys are names, in which letter case counts.
 _BLANK = re.compile(r"(?:[\s\ufeff]+|#[^\n]*)*")
 _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 _STRING = re.compile(r'''"""(?:\\.|[^\\])*?"{3,5}|"(?:\\.|[^\\"\n])*"''' + r"""|'''.*?'{3,5}|'[^'\n]*'""", re.DOTALL)
@@ -65,7 +66,7 @@ class Document:
             else:
                 key, value = self._pair(current)
                 if current is self.table:
-                    self.spans[".".join(key)] = Span(start, value, self._at)
+                    self.spans[".".join(key).lower()] = Span(start, value, self._at)
 
     def _pair(self, table: Table) -> tuple[list[str], int]:
         key = self._key("=")
@@ -140,16 +141,34 @@ def _unescape(match: re.Match[str]) -> str:
     return chr(int(code, 16)) if code else _ESCAPED.get(match[3], match[3] or "")
 
 
-def load(path: Path) -> Document:
-    """A file that does not exist reads as an empty one."""
-    return Document(read_text(path) or "", path)
+def load(path: Path, planned: Texts | None = None) -> Document:
+    """A file as it is, or as it is planned. One that does not exist reads as an empty one."""
+    return Document((planned[path] if planned and path in planned else read_text(path)) or "", path)
 
 
 def get(table: Table, *key: str) -> Any:
+    """As Go's decoders read it: in any letter case, and the last spelling counts."""
     value: Any = table
-    for part in key:
-        value = value.get(part) if isinstance(value, dict) else None
+    for parent, part in zip(("", *key), key):
+        names = _spellings(value, part, parent) if isinstance(value, dict) else []
+        value = value[names[-1]] if names else None
     return value
+
+
+def put(table: Table, key: Key, value: Any, parent: str = "") -> Table:
+    """A copy in which the key has that value and no other spelling. None takes it out."""
+    names = _spellings(table, key[0], parent)
+    if len(key) == 1:
+        rest = {name: item for name, item in table.items() if name == key[0] or name not in names}
+        return {name: item for name, item in {**rest, key[0]: value}.items() if item is not None}
+    if not names and value is None:
+        return table
+    name = names[-1] if names else key[0]
+    return {**table, name: put(table.get(name, {}), key[1:], value, key[0])}
+
+
+def _spellings(table: Table, key: str, parent: str) -> list[str]:
+    return [name for name in table if name == key or (parent not in _MAPS and name.lower() == key.lower())]
 
 
 def merged(base: Table, over: Table) -> Table:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import base64
 import http.client
 import json
 import ssl
 import urllib.error
 import urllib.parse
-import urllib.request
 from typing import Any, Mapping
 
-from ...module_utils._errors import GpuFleetError, Invalid
-from ...module_utils._text import boolean, shown
+from ansible.module_utils.urls import Request, basic_auth_header
+
+from ...module_utils._base.errors import GpuFleetError, Invalid
+from ...module_utils._base.values import parse_boolean
 
 TIMEOUT = 60
 _HINTS = {
@@ -22,28 +22,22 @@ _HINTS = {
 }
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would carry the token to wherever it points, and turn a POST into a GET."""
-
-    def redirect_request(self, *args: Any, **kwargs: Any) -> None:
-        return None
-
-
 class Client:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self.root = _root(environment.get("CONTROLLER_HOST", "").strip())
-        self._authorization = _authorization(environment)
-        tls = urllib.request.HTTPSHandler(context=_tls(environment.get("CONTROLLER_VERIFY_SSL", "").strip() or "true"))
-        self._opener = urllib.request.build_opener(_NoRedirects, tls)
+        verify = parse_boolean(environment.get("CONTROLLER_VERIFY_SSL"), "CONTROLLER_VERIFY_SSL", True)
+        self._request = Request(
+            headers={"Authorization": _authorization(environment), "Content-Type": "application/json"},
+            validate_certs=verify and self.root.startswith("https:"),
+            follow_redirects="none",  # A redirect would carry the token along, and turn a POST into a GET.
+            use_netrc=False,  # Its login would replace ours.
+            timeout=TIMEOUT,
+        )
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         url = self.root + path
-        headers = {"Authorization": self._authorization, "Content-Type": "application/json"}
-        data = None if body is None else json.dumps(body).encode()
         try:
-            with self._opener.open(
-                urllib.request.Request(url, data, headers, method=method), timeout=TIMEOUT
-            ) as response:
+            with self._request.open(method, url, None if body is None else json.dumps(body)) as response:
                 answer = response.read()
         except urllib.error.HTTPError as error:
             raise GpuFleetError(_refusal(method, url, error)) from error
@@ -79,15 +73,6 @@ def _root(host: str) -> str:
     return f"{url.scheme}://{url.netloc}{path if path.endswith('/v2') else path + '/api/v2'}/"
 
 
-def _tls(verify: str) -> ssl.SSLContext:
-    if boolean(verify) is None:
-        raise Invalid(f"CONTROLLER_VERIFY_SSL is {shown(verify)}. Allowed: true, false.")
-    context = ssl.create_default_context()
-    if not boolean(verify):
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
-
-
 def _authorization(environment: Mapping[str, str]) -> str:
     token = environment.get("CONTROLLER_OAUTH_TOKEN", "").strip()
     user, password = (environment.get(f"CONTROLLER_{name}") for name in ("USERNAME", "PASSWORD"))
@@ -96,7 +81,7 @@ def _authorization(environment: Mapping[str, str]) -> str:
     if token:
         return f"Bearer {token}"
     if user and password:
-        return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+        return basic_auth_header(user, password).decode()
     raise Invalid("Set CONTROLLER_OAUTH_TOKEN in the environment, or CONTROLLER_USERNAME and CONTROLLER_PASSWORD.")
 
 

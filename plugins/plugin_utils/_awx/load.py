@@ -1,26 +1,28 @@
-"""Loads extensions/awx/ into an AWX organization. It may be run again at any time, and it deletes nothing."""
+"""Loads objects.yml into an AWX organization. It may be run again at any time, and it deletes no object."""
 
 from __future__ import annotations
 
-import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
-from ...module_utils._errors import GpuFleetError, Invalid
-from ...module_utils._text import did_you_mean, shown
+from ...module_utils._base.errors import GpuFleetError, Invalid
+from ...module_utils._base.polling import poll
+from ...module_utils._base.values import did_you_mean, quoted
 from .client import Client
 from .objects import Object, Objects
 
-DATA = Path(__file__).parents[3] / "extensions" / "awx" / "objects.yml"
+DATA = Path(__file__).with_name("objects.yml")
 NAME = "gpufleet"
 SYNC_TIMEOUT = 600.0
 SYNC_POLL = 2.0
+_SYNCING = ("new", "pending", "waiting", "running")
 _NODES = "workflow_job_template_nodes"
+_LINKS = ("success_nodes", "failure_nodes", "always_nodes")
 
 
-class Site(NamedTuple):
+class AwxConfig(NamedTuple):
     """What the data leaves open. All but the addresses are names of things that AWX already has."""
 
     inventory: str = ""
@@ -37,27 +39,28 @@ def read_data() -> dict[str, Any]:
     return yaml.safe_load(DATA.read_text(encoding="utf-8"))
 
 
-def load(objects: Objects, site: Site) -> None:
+def load(objects: Objects, config: AwxConfig) -> None:
     data, client = read_data(), objects.client
     # All that the site named is looked up before the first write.
-    if not site.inventory:
+    if not config.inventory:
         raise Invalid("gpufleet_awx_inventory is not set. Allowed: the name of the AWX inventory with the group gpu.")
-    organization = _existing(client, "organizations", site.organization, "organization")["id"]
-    inventory = _existing(client, "inventories", site.inventory, "inventory", organization)["id"]
-    named = {"credentials": site.credentials, "kubernetes_credential": (site.kubernetes_credential,)}
+    organization = _existing(client, "organizations", config.organization, "organization")["id"]
+    inventory = _existing(client, "inventories", config.inventory, "inventory", organization)["id"]
+    named = {"credentials": config.credentials, "kubernetes_credential": (config.kubernetes_credential,)}
     credentials = {
         variable: [_existing(client, "credentials", name, variable, organization) for name in names if name]
         for variable, names in named.items()
     }
-    project = _project(objects, site, organization)
+    project = _project(objects, config, organization)
     _wait_for_playbooks(objects, project, {template["fields"]["playbook"] for template in data["job_templates"]})
 
     templates: dict[str, Any] = {}
     for template in data["job_templates"]:
         # AWX ignores a job template's organization on writing, and takes the project's.
         owner = _template(objects, "job_templates", template, organization, project=project["id"], inventory=inventory)
-        for credential in credentials[template.get("credentials_from", "credentials")]:
-            objects.attach("job_templates", owner, "credentials", credential)
+        for variable in _credential_variables(template):
+            for credential in credentials[variable]:
+                objects.attach("job_templates", owner, "credentials", credential)
         templates[template["name"]] = owner["id"]
     for workflow in data["workflows"]:
         owner = _template(objects, "workflow_job_templates", workflow, organization)
@@ -68,6 +71,13 @@ def load(objects: Objects, site: Site) -> None:
         objects.ensure("schedules", key, {}, schedule["initial"])
 
 
+def _credential_variables(template: Object) -> list[str]:
+    if template.get("acts_on_cluster"):
+        return ["kubernetes_credential"]
+    can_drain = any(question["variable"] == "gpufleet_drain_ok" for question in template["survey"])
+    return ["credentials", "kubernetes_credential"] if can_drain else ["credentials"]
+
+
 def _existing(client: Client, kind: str, name: str, variable: str, organization: int | None = None) -> Object:
     found = client.search(f"{kind}/", name=name)
     # A credential may belong to no organization.
@@ -76,30 +86,30 @@ def _existing(client: Client, kind: str, name: str, variable: str, organization:
     if len(usable) == 1:
         return usable[0]
     if usable:
-        raise Invalid(f"gpufleet_awx_{variable}: AWX has {len(usable)} {kind} named {shown(name)}. Rename one.")
+        raise Invalid(f"gpufleet_awx_{variable}: AWX has {len(usable)} {kind} named {quoted(name)}. Rename one.")
     known = [item["name"] for item in client.search(f"{kind}/") if item.get("organization") in (organization, None)]
     raise Invalid(
-        f"gpufleet_awx_{variable}: {shown(name)} is not among the {kind} that this user sees"
+        f"gpufleet_awx_{variable}: {quoted(name)} is not among the {kind} that this user sees"
         f"{' in the organization' if organization else ''}.{did_you_mean(name, known)} "
         f"There are: {', '.join(known[:20]) or 'none'}."
     )
 
 
-def _project(objects: Objects, site: Site, organization: int) -> Object:
+def _project(objects: Objects, config: AwxConfig, organization: int) -> Object:
     key = {"name": NAME, "organization": organization}
-    fields: Object = {"scm_type": "git", "scm_url": site.scm_url} if site.scm_url else {}
+    fields: Object = {"scm_type": "git", "scm_url": config.scm_url} if config.scm_url else {}
     if not fields and not objects.client.search("projects/", **key):
         raise Invalid(
             f"gpufleet_awx_scm_url is not set, and AWX has no project {NAME} yet. "
             "Allowed: the Git address from which AWX can clone this collection."
         )
-    if site.scm_branch:
-        fields["scm_branch"] = site.scm_branch
-    if site.scm_credential:
-        found = _existing(objects.client, "credentials", site.scm_credential, "scm_credential", organization)
+    if config.scm_branch:
+        fields["scm_branch"] = config.scm_branch
+    if config.scm_credential:
+        found = _existing(objects.client, "credentials", config.scm_credential, "scm_credential", organization)
         fields["credential"] = found["id"]
-    if site.image:
-        fields["default_environment"] = objects.ensure("execution_environments", key, {"image": site.image})["id"]
+    if config.image:
+        fields["default_environment"] = objects.ensure("execution_environments", key, {"image": config.image})["id"]
     return objects.ensure("projects", key, fields)
 
 
@@ -127,17 +137,16 @@ def _wait_for_playbooks(objects: Objects, project: Object, playbooks: set[str]) 
 
 
 def _settled(client: Client, path: str) -> str:
-    deadline = time.monotonic() + SYNC_TIMEOUT
-    while (status := client.call("GET", path)["status"]) in ("new", "pending", "waiting", "running"):
-        if time.monotonic() >= deadline:
-            raise GpuFleetError(f"The sync of the project {NAME} is still {status} after {SYNC_TIMEOUT:g} s.")
-        time.sleep(SYNC_POLL)
+    status = poll(lambda: client.call("GET", path)["status"], lambda now: now not in _SYNCING, SYNC_TIMEOUT, SYNC_POLL)
+    if status in _SYNCING:
+        raise GpuFleetError(f"The sync of the project {NAME} is still {status} after {SYNC_TIMEOUT:g} s.")
     return status
 
 
 def _template(objects: Objects, kind: str, spec: Object, organization: int, **links: Any) -> Object:
     key = {"name": spec["name"], "organization": organization}
-    fields = {**spec["fields"], **links, "survey_enabled": True}
+    # Unless a template asks for the limit, AWX drops one that a launch gives, and runs on all hosts.
+    fields = {**spec["fields"], **links, "survey_enabled": True, "ask_limit_on_launch": True}
     owner = objects.ensure(kind, key, fields, spec.get("initial"))
     objects.survey(kind, owner, spec["survey"])
     return owner
@@ -150,8 +159,12 @@ def _nodes(objects: Objects, workflow: Object, specs: dict[str, Object], templat
         for name in specs
     }
     for name, spec in specs.items():
-        for relation in ("success_nodes", "always_nodes"):
+        for relation in _LINKS:
             for child in spec.get(relation, ()):
+                # AWX allows one link between two steps, and an earlier release may have made another.
+                for other in _LINKS:
+                    if other != relation:
+                        objects.detach(_NODES, nodes[name], other, nodes[child])
                 objects.attach(_NODES, nodes[name], relation, nodes[child])
     for name, spec in specs.items():
         node = nodes[name]

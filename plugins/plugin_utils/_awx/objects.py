@@ -58,12 +58,18 @@ class Objects:
             self.write("POST", path, survey, f"set the survey of {_label(kind, owner)}")
 
     def attach(self, kind: str, owner: Object, relation: str, other: Object) -> None:
-        path = f"{kind}/{owner['id']}/{relation}/"
-        attached = self.client.search(path) if owner["id"] != PLANNED else []
-        if other["id"] not in [item["id"] for item in attached]:
-            self.write(
-                "POST", path, {"id": other["id"]}, f"added {_name(other)} to {relation} of {_label(kind, owner)}"
-            )
+        if not self._is_attached(kind, owner, relation, other):
+            change = f"added {_name(other)} to {relation} of {_label(kind, owner)}"
+            self.write("POST", f"{kind}/{owner['id']}/{relation}/", {"id": other["id"]}, change)
+
+    def detach(self, kind: str, owner: Object, relation: str, other: Object) -> None:
+        if self._is_attached(kind, owner, relation, other):
+            change = f"took {_name(other)} from {relation} of {_label(kind, owner)}"
+            self.write("POST", f"{kind}/{owner['id']}/{relation}/", {"id": other["id"], "disassociate": True}, change)
+
+    def _is_attached(self, kind: str, owner: Object, relation: str, other: Object) -> bool:
+        attached = self.client.search(f"{kind}/{owner['id']}/{relation}/") if owner["id"] != PLANNED else []
+        return other["id"] in [item["id"] for item in attached]
 
 
 def _encoded(fields: Object) -> Object:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
-from ...module_utils._errors import GpuFleetError
-from .cluster import Cluster, labels_of, name_of
-from .trees import Tree, dump
+from ...module_utils._base.errors import GpuFleetError
+from .._kubernetes.cluster import Cluster, labels_of, name_of
+from .._kubernetes.trees import Tree, dump
 
 
 class Changes:
-    def __init__(self, check_mode: bool) -> None:
+    def __init__(self, check_mode: bool, report: Callable[[str], None]) -> None:
+        self.report = report  # Tells the user of a long wait.
         self.check_mode = check_mode
         self.made: list[str] = []
         self.diffs: list[Tree] = []

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import time
+from typing import Container
 
 import yaml
 
-from ...module_utils._errors import GpuFleetError, Invalid
+from ...module_utils._base.errors import Invalid, UnknownVersion
+from ...module_utils._base.values import listed
+from .._kubernetes.cluster import labels_of, name_of
+from .._kubernetes.trees import Tree, differences, dig, digest, load_all, nest
 from . import manifests, mig, nodes
-from .cluster import labels_of, name_of, wait_for
+from .desired import MIG_LABEL, SHARING_LABEL, DesiredState
 from .installer import Installer
 from .manifests import CONFIGS, MIG, OURS_SELECTOR, SHARING, Config
-from .nodes import MIG_STATE
-from .readiness import daemon_set_obstacles, needs_manager
-from .settings import listed
-from .trees import Tree, differences, dig, digest, load_all, nest
-from .wishes import MIG_LABEL, SHARING_LABEL, Wishes
+from .mig_owners import check_mig_owners
+from .nodes import MIG_STATE, needs_manager
+from .progress import wait_while_progressing
+from .readiness import REACTION_SECONDS, TAKEOVER_SECONDS, Applied
+from .rollout import daemon_set_obstacles, ready_since
 
 # Says that the role has taken over, and holds a digest of each ConfigMap as its readers last got it.
 RECORD = "gpufleet-gpu-operator"
 _CONSENT = "Set gpu_operator_disruption_ok: true to allow that."
+_AUTO_UPGRADE = "driver.upgradePolicy.autoUpgrade"
 # A change under these keys replaces the driver's or the toolkit's pods.
 _RESTARTS = {
     "driver": ("driver.", "gds.", "gdrcopy.", "daemonsets.", "hostPaths.", "operator.use_ocp"),
@@ -27,18 +32,23 @@ _RESTARTS = {
 }
 
 
+def _read_record(installer: Installer) -> dict[str, str]:
+    record = dig(installer.cluster.get("ConfigMap", RECORD, installer.namespace), "data", {})
+    if record.get("version", "1") != "1":
+        raise UnknownVersion(f"The ConfigMap {RECORD} has a newer format than version 1. Upgrade gpufleet.nvidia.")
+    return record
+
+
 class Convergence:
-    def __init__(self, installer: Installer, wishes: Wishes) -> None:
-        self.installer, self.wishes, self.settings = installer, wishes, wishes.settings
+    def __init__(self, installer: Installer, desired: DesiredState) -> None:
+        self.installer, self.desired, self.settings = installer, desired, desired.settings
         self.cluster, self.changes, self.namespace = installer.cluster, installer.changes, installer.namespace
-        installer.plan(wishes)
+        installer.plan(desired)
         self.spec = installer.policy["spec"]
         self.nodes = nodes.read_nodes(self.cluster)
-        self.labels = nodes.wanted_labels(wishes, self.nodes)
-        self.managed = {name: labels[MIG_LABEL] for name, labels in wishes.labels.items() if MIG_LABEL in labels}
-        self.record = dig(self.cluster.get("ConfigMap", RECORD, self.namespace), "data", {})
-        if self.record.get("version", "1") != "1":
-            raise GpuFleetError(f"The ConfigMap {RECORD} has a newer format than version 1. Upgrade gpufleet.nvidia.")
+        self.labels = nodes.wanted_labels(desired, self.nodes)
+        self.managed = {name: labels[MIG_LABEL] for name, labels in desired.labels.items() if MIG_LABEL in labels}
+        self.record = _read_record(installer)
         self.data = {config: self._wanted_data(config) for config in CONFIGS if dig(self.spec, config.path)}
         self.live_data = {config: self._live_data(dig(installer.live_spec, config.path)) for config in CONFIGS}
         self.switched = {c for c in CONFIGS if dig(self.spec, c.path, "") != dig(installer.live_spec, c.path, "")}
@@ -49,7 +59,7 @@ class Convergence:
 
     def _wanted_data(self, config: Config) -> dict[str, str]:
         name = dig(self.spec, config.path)
-        data = self.wishes.data.get(config) or self.installer.makes(name).get("data") or self._live_data(name)
+        data = self.desired.data.get(config) or self.installer.makes(name).get("data") or self._live_data(name)
         if config == MIG and name == "default-mig-parted-config" and not data:
             return {}  # The operator makes this one.
         if not data:
@@ -69,8 +79,8 @@ class Convergence:
         seen = self.record.get(f"{config.subject}.{dig(self.spec, config.path)}", wanted)
         return seen != wanted or self.live_data[config] != self.data[config]
 
-    def check(self) -> None:
-        self.wishes.check_policy(self.spec, self.labels)
+    def check(self, with_mig_policy: Container[str]) -> None:
+        self.desired.check_policy(self.spec, self.labels)
         if SHARING in self.data:
             nodes.check_labels(self.labels, SHARING_LABEL, list(self.data[SHARING]), "sharing")
             default = dig(self.spec, "devicePlugin.config.default")
@@ -94,8 +104,20 @@ class Convergence:
             f"The installed operator has settings that the variables would drop: {listed(lost, most=40)}. "
             "Copy them to the variables, or set gpu_operator_overwrite_ok: true.",
         )
-        if not self.settings.disruption_ok:
+        consent = self.settings.disruption_ok
+        check_mig_owners(self.spec, self.nodes, self.labels, with_mig_policy, self.changes, consent)
+        if not consent:
             self._check_disruption()
+
+    def _changed_paths(self) -> list[str]:
+        return differences(self.installer.live_spec, self.installer.policy["spec"])
+
+    def _changes_version(self) -> bool:
+        return self.installer.installed_version.lstrip("v") not in ("", self.settings.version.lstrip("v"))
+
+    def _stops_upgrades(self) -> bool:
+        """The emergency brake. It takes nothing from a job."""
+        return bool(dig(self.installer.live_spec, _AUTO_UPGRADE) and not dig(self.spec, _AUTO_UPGRADE))
 
     def _check_layouts(self) -> None:
         if self.data.get(MIG):
@@ -110,14 +132,14 @@ class Convergence:
     def _check_disruption(self) -> None:
         installer = self.installer
         if installer.live:
-            changed = differences(installer.live_spec, self.spec)
+            changed = [path for path in self._changed_paths() if path != _AUTO_UPGRADE or not self._stops_upgrades()]
             running = [
                 name
                 for name in _RESTARTS
                 if any(dig(s, f"{name}.enabled", True) for s in (self.spec, installer.live_spec))
             ]
             reasons = [path for path in changed if any(path.startswith(_RESTARTS[name]) for name in running)]
-            if installer.installed_version.lstrip("v") not in ("", self.settings.version.lstrip("v")):
+            if self._changes_version():
                 reasons = ["the operator's version"]
             self.changes.need_consent(
                 not (reasons and running),
@@ -130,7 +152,7 @@ class Convergence:
             reconfigured = SHARING in [*self.switched, *self.edited] or old.get(SHARING_LABEL) != labels.get(
                 SHARING_LABEL
             )
-            mps = old.get("nvidia.com/gpu.sharing-strategy") == "mps" or self.wishes.profile(labels).method == "mps"
+            mps = old.get("nvidia.com/gpu.sharing-strategy") == "mps" or self.desired.profile(labels).method == "mps"
             if reconfigured and mps:
                 touched.add(name)
         pods = nodes.gpu_pods(self.cluster, touched, self.namespace)
@@ -149,10 +171,10 @@ class Convergence:
                 found.add(name)
         return found
 
-    def apply(self) -> None:
+    def apply(self) -> Applied:
         cluster, changes = self.cluster, self.changes
         changes.apply(cluster, manifests.operator_namespace(self.namespace, self.settings))
-        ours = [*self.wishes.config_maps(self.namespace), *manifests.dashboards(self.namespace, self.settings)]
+        ours = [*self.desired.config_maps(self.namespace), *manifests.dashboards(self.namespace, self.settings)]
         for item in ours:
             changes.apply(cluster, item)
         # Every manager that restarts gives a verdict, and only the one from after this run may count.
@@ -160,6 +182,12 @@ class Convergence:
         answering = [name for name in self.managed if restarting and MIG_STATE in labels_of(self.nodes[name])]
         for name in answering:
             self._forget_verdict(name)
+        # A new operator turns MIG off on each node that it finds without a layout.
+        early = [
+            name for name in self.managed if not self.installer.live and MIG_LABEL not in labels_of(self.nodes[name])
+        ]
+        for name in early:
+            nodes.set_label(cluster, changes, self.nodes[name], MIG_LABEL, self.managed[name])
         self.installer.install()
         for config in self.edited:
             self._restart(config)
@@ -168,8 +196,16 @@ class Convergence:
         changes.apply(cluster, ours[-1])
         for name, node in self.nodes.items():
             nodes.set_label(cluster, changes, node, SHARING_LABEL, self.labels[name].get(SHARING_LABEL))
-        self._partition(answering)
+        self._partition({name: layout for name, layout in self.managed.items() if name not in early}, answering)
         self._prune(ours)
+        changed, new_operator = self._changed_paths(), self._changes_version()
+        return Applied(
+            namespace=self.namespace,
+            cluster_policy=name_of(self.installer.policy),
+            ready_since=ready_since(self.installer.live) if changed or new_operator else "",
+            reaction_seconds=TAKEOVER_SECONDS if new_operator else REACTION_SECONDS,
+            stopped_upgrades=self._stops_upgrades() and changed == [_AUTO_UPGRADE] and not new_operator,
+        )
 
     def _forget_verdict(self, name: str) -> None:
         if not self.changes.check_mode:
@@ -182,8 +218,8 @@ class Convergence:
             if item and self.changes.note(f"restart DaemonSet {name_of(item)}"):
                 self.cluster.patch(item, nest("spec.template.metadata.annotations", stamp))
 
-    def _partition(self, answering: list[str]) -> None:
-        moving = [name for name, layout in self.managed.items() if labels_of(self.nodes[name]).get(MIG_LABEL) != layout]
+    def _partition(self, layouts: dict[str, str], answering: list[str]) -> None:
+        moving = [name for name, layout in layouts.items() if labels_of(self.nodes[name]).get(MIG_LABEL) != layout]
 
         def busy() -> list[str]:
             """An old manager does not know a new layout, and a new one first answers for the old label."""
@@ -197,8 +233,10 @@ class Convergence:
             return found
 
         if moving and not self.changes.check_mode:
-            wait_for("the new MIG layouts cannot be set", busy, self.settings.timeout)
-        for name, layout in self.managed.items():
+            wait_while_progressing(
+                "the new MIG layouts cannot be set", busy, self.settings.timeout, self.changes.report
+            )
+        for name, layout in layouts.items():
             labels = labels_of(self.nodes[name])
             if name in moving:
                 nodes.set_label(self.cluster, self.changes, self.nodes[name], MIG_LABEL, layout)
@@ -226,6 +264,7 @@ def _layouts(data: dict[str, str]) -> Tree:
 
 def remove(installer: Installer) -> None:
     cluster, changes = installer.cluster, installer.changes
+    _read_record(installer)
     found = nodes.read_nodes(cluster)
     if installer.live and not installer.settings.disruption_ok:
         pods = nodes.gpu_pods(cluster, set(found), installer.namespace)

@@ -4,29 +4,43 @@ from __future__ import annotations
 
 import base64
 import gzip
+import importlib
 import json
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
-from ...module_utils._errors import GpuFleetError, Invalid
+from ...module_utils._base.errors import GpuFleetError
+from .._kubernetes.cluster import ApiError, Cluster, labels_of, name_of, path_of
+from .._kubernetes.trees import Tree, differences, dig, leaves, load_all, merge, nest
 from .changes import Changes
 from .chart import Chart, Rendered
-from .cluster import ApiError, Cluster, labels_of, name_of, path_of
+from .desired import DesiredState, release_number
 from .installer import Installer
+from .problems import Problem, refuse
+from .rollout import OPERATOR
 from .schema import conform
 from .settings import Settings
-from .trees import Tree, differences, dig, leaves, load_all, merge, nest
-from .wishes import Wishes
 
 DEFAULT_RELEASE = "gpu-operator"
 # Runs kubernetes.core.helm with these arguments and environment.
 HelmModule = Callable[[Tree, Tree], None]
 
 
-def chart_values(wishes: Wishes, chart: Chart) -> Tree:
-    chart.check_values(wishes.values)
+def require_kubernetes_core() -> None:
+    advice = "ansible-galaxy collection install 'kubernetes.core:>=6.6.0'"
+    try:
+        manifest = Path(importlib.import_module("ansible_collections.kubernetes.core").__path__[0], "MANIFEST.json")
+    except ImportError as error:
+        raise GpuFleetError(f"The controller lacks a collection: {advice}") from error
+    # A checkout has no manifest. The Helm module has had the option force_conflicts since 6.5.
+    version = json.loads(manifest.read_bytes())["collection_info"]["version"] if manifest.exists() else ""
+    if version and release_number(version) < (6, 5):
+        raise GpuFleetError(f"The controller's kubernetes.core {version} is too old: {advice}")
+
+
+def chart_values(desired: DesiredState) -> Tree:
     # The role applies the CRDs itself, so the chart's Job for that has nothing to do.
-    return merge(nest("operator.upgradeCRD", False), wishes.values)
+    return merge(nest("operator.upgradeCRD", False), desired.values)
 
 
 class HelmInstaller(Installer):
@@ -48,7 +62,7 @@ class HelmInstaller(Installer):
             )
         if not self.live:
             # Someone may have deleted the ClusterPolicy of a release that has another name than ours would.
-            for item in cluster.find("Deployment", labels="app.kubernetes.io/component=gpu-operator")[:1]:
+            for item in cluster.find("Deployment", labels=OPERATOR)[:1]:
                 notes = dig(item, "metadata.annotations", {})
                 owner = [notes.get(f"meta.helm.sh/release-{key}", "") for key in ("name", "namespace")]
         self.name = self.choose("release", owner[0], DEFAULT_RELEASE)
@@ -63,7 +77,7 @@ class HelmInstaller(Installer):
             return {}
         return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(latest["data"]["release"]))))
 
-    def plan(self, wishes: Wishes) -> None:
+    def plan(self, desired: DesiredState) -> None:
         status = dig(self.release, "info.status", "")
         if status.startswith("pending") or status == "uninstalling":
             raise GpuFleetError(
@@ -72,17 +86,17 @@ class HelmInstaller(Installer):
             )
         self.check_upgrade()
         self.chart = Chart(self.settings, self._scratch)
-        self.values = chart_values(wishes, self.chart)
+        self.values = chart_values(desired)
         flags = ["--kube-version", self.cluster.request("GET", "/version")["gitVersion"]]
         for group in self.cluster.request("GET", "/apis")["groups"]:
             flags += [f"--api-versions={version['groupVersion']}" for version in group["versions"]]
         self.rendered = self.chart.render(self.values, self.name, self.namespace, flags)
+        refuse([*self.rendered.problems, *self._workload_problems()])
         owner = {"meta.helm.sh/release-name": self.name, "meta.helm.sh/release-namespace": self.namespace}
         self.policy = {**merge(self.rendered.policy, nest("metadata.annotations", owner)), "spec": self.rendered.spec}
         self.live_spec = self._stored(self.live)
-        self._check_workloads()
 
-    def _check_workloads(self) -> None:
+    def _workload_problems(self) -> Iterator[Problem]:
         """Some values are copied into these, where Helm 3 lets an unknown field pass with a warning."""
         for item in self.rendered.objects:
             if item["kind"] in ("Deployment", "DaemonSet"):
@@ -92,12 +106,11 @@ class HelmInstaller(Installer):
                     path = path_of(item["kind"], "default")
                     self.cluster.request("POST", path, trial, dryRun="All", fieldValidation="Strict")
                 except ApiError as error:
-                    if error.status == 400 and "cannot be handled as" in str(error):
-                        reason = str(error).partition("failed: ")[2]
-                        raise Invalid(f"gpu_operator_values spoil {item['metadata']['name']}: {reason}.") from error
+                    if error.answer.get("reason") == "BadRequest":  # It cannot be decoded.
+                        yield Problem(f"they spoil {item['metadata']['name']}: {error.answer['message']}.")
 
     def _stored(self, policy: Tree) -> Tree:
-        return conform(policy["spec"], self.rendered.schema, strict=False) if policy else {}
+        return conform(policy["spec"], self.rendered.schema, []) if policy else {}
 
     def makes(self, config_map: str) -> Tree:
         found = (item for item in self.rendered.objects if item["kind"] == "ConfigMap")
@@ -123,13 +136,17 @@ class HelmInstaller(Installer):
             what = f"{'upgrade' if self.release else 'install'} Helm release {self.namespace}/{self.name}"
             # Helm 4 goes on client-side with a release that Helm 3 made, and then refuses to force conflicts.
             server_side = not self.release or self.release.get("apply_method") == "ssa"
+            # The chart writes an empty block as null, which only a client-side apply drops.
+            has_nulls = any(value is None for _, value in leaves(self.rendered.policy["spec"]))
+            method = {"server_side": "false"} if self.chart.helm_4 and has_nulls else {}
             if self.changes.note(what, self.release and before, after):
                 self._helm(
                     self.chart.helm,
                     chart_ref=str(self.chart.archive),
                     release_values=self.values,
                     skip_crds=True,
-                    force_conflicts=self.chart.helm_4 and server_side,
+                    force_conflicts=self.chart.helm_4 and server_side and not has_nulls,
+                    **method,
                 )
         self.show_policy_change()
         if not self.changes.check_mode:
@@ -142,7 +159,4 @@ class HelmInstaller(Installer):
     def _helm(self, program: str, **arguments: object) -> None:
         common = {"binary_path": program, "release_name": self.name, "release_namespace": self.namespace}
         context = {"context": self.settings.context} if self.settings.context else {}
-        # Not as the module's option, which copies the file away from the certificates that it names by relative path.
-        self._module(
-            {**common, **context, **arguments}, {"KUBECONFIG": self.cluster.kubeconfig, "K8S_AUTH_KUBECONFIG": ""}
-        )
+        self._module({**common, **context, **arguments}, self.cluster.login.helm_environment())

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from ...module_utils._errors import GpuFleetError, Invalid
+from ...module_utils._base.errors import GpuFleetError, Invalid
+from ...module_utils._base.values import listed
+from .._kubernetes.cluster import Cluster, is_true, name_of, wait_for
+from .._kubernetes.trees import Tree, differences, dig
 from .changes import Changes
-from .cluster import Cluster, name_of, wait_for
-from .settings import Settings, listed
-from .trees import Tree, differences, dig
-from .wishes import Wishes, release_number
+from .desired import DesiredState, release_number
+from .settings import Settings
 
 # NVIDIA supports an upgrade within a series or to the next.
 _SERIES = [(23, 3), (23, 6), (23, 9), (24, 3), (24, 6), (24, 9), (25, 3), (25, 10), (26, 3), (26, 7)]
@@ -34,7 +35,7 @@ class Installer(ABC):
         self.live = policies[0] if policies else {}
 
     @abstractmethod
-    def plan(self, wishes: Wishes) -> None:
+    def plan(self, desired: DesiredState) -> None:
         """Checks the values, and sets `policy` and `live_spec`."""
 
     @abstractmethod
@@ -90,13 +91,7 @@ class Installer(ABC):
 
     def wait_for_crds(self, names: list[str]) -> None:
         def missing() -> list[str]:
-            found = {name: self.cluster.get("CustomResourceDefinition", name) for name in names}
-            return [
-                f"the CRD {name} is not established"
-                for name, crd in found.items()
-                if not any(
-                    c["type"] == "Established" and c["status"] == "True" for c in dig(crd, "status.conditions", [])
-                )
-            ]
+            crds = {name: self.cluster.get("CustomResourceDefinition", name) for name in names}
+            return [f"the CRD {name} is not established" for name in names if not is_true(crds[name], "Established")]
 
         wait_for("the operator cannot be installed", missing, max(self.settings.timeout, 60))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from . import dashboard
+from .._dcgm import dashboard
+from .._kubernetes.trees import Tree, dig, digest
 from .settings import Settings
-from .trees import Tree, dig, digest
 
 OURS = {"gpufleet.nvidia/role": "gpu_operator"}
 OURS_SELECTOR = "gpufleet.nvidia/role=gpu_operator"

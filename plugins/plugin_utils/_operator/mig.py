@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any, List, NamedTuple
 
-from ...module_utils._errors import Invalid
-from ...module_utils._mig.layout import parse_layout
-from ...module_utils._text import check_keys, is_blank, shown
-from .settings import check_label_value, mapping, whole
-from .trees import Tree, dump
+from ...module_utils._base.errors import Invalid
+from ...module_utils._base.values import check_keys, is_blank, parse_whole_number, quoted
+from ...module_utils._nvml.mig.layout import parse_layout
+from .._kubernetes.trees import Tree, dump
+from .settings import check_label_value, mapping
 
 DISABLED, ENABLED = "all-disabled", "all-enabled"
 MAX_GPUS = 32
@@ -51,7 +51,7 @@ def read_layout(raw: Any, where: str) -> Layout:
             raise Invalid(f"{here} needs both gpus and mig, as in {{gpus: [0, 1], mig: {{1g.10gb: 7}}}}.")
         gpus = _indices(item["gpus"], free, f"{here}.gpus")
         if not gpus or not gpus <= free:
-            raise Invalid(f"{here}.gpus {shown(item['gpus'])} names no GPU, or one that an earlier item names.")
+            raise Invalid(f"{here}.gpus {quoted(item['gpus'])} names no GPU, or one that an earlier item names.")
         free -= gpus
         chosen = None if len(gpus) == MAX_GPUS else sorted(gpus)
         parts.append(Part(chosen, parse_layout(item["mig"], f"{here}.mig"), _keyword(item["gpus"]) == "rest"))
@@ -66,10 +66,12 @@ def _indices(raw: Any, free: set[int], where: str) -> set[int]:
     if _keyword(raw) in ("all", "rest"):
         return set(free if _keyword(raw) == "rest" else range(MAX_GPUS))
     try:
-        return {whole(index, where, 0, MAX_GPUS - 1) for index in (raw if isinstance(raw, list) else [raw])}
+        return {
+            parse_whole_number(index, where, 0, MAX_GPUS - 1) for index in (raw if isinstance(raw, list) else [raw])
+        }
     except Invalid as error:
         raise Invalid(
-            f"{where} is {shown(raw)}. Allowed: all, rest, or a list of indices, 0-{MAX_GPUS - 1}."
+            f"{where} is {quoted(raw)}. Allowed: all, rest, or a list of indices, 0-{MAX_GPUS - 1}."
         ) from error
 
 
@@ -80,7 +82,7 @@ def check_strategy(layout: Layout, strategy: str, where: str) -> None:
     if kinds and strategy == "single" and (len(kinds) > 1 or not all(part.slices for part in layout)):
         raise Invalid(
             f"{where} is not one profile on every GPU, which the MIG strategy single demands. "
-            "Set gpu_operator_mig_strategy: mixed."
+            "Set gpu_operator_mig_strategy: mixed, or the node's own mig_strategy."
         )
 
 

@@ -2,38 +2,32 @@
 
 from __future__ import annotations
 
-from ...module_utils._errors import GpuFleetError, Invalid
-from ...module_utils._text import did_you_mean
+from ...module_utils._base.errors import GpuFleetError, Invalid
+from ...module_utils._base.values import did_you_mean, listed
+from .._kubernetes.cluster import Cluster, labels_of, name_of
+from .._kubernetes.gpus import RUNNING, GpuUse
+from .._kubernetes.scheduler import no_such_node
+from .._kubernetes.trees import Tree, dig
+from . import mig
 from .changes import Changes
-from .cluster import Cluster, labels_of, name_of
-from .settings import listed
-from .trees import Tree, dig
-from .wishes import MIG_LABEL, SHARING_LABEL, Wishes
+from .desired import MIG_LABEL, SHARING_LABEL, DesiredState
 
 MIG_STATE = "nvidia.com/mig.config.state"
 # The keys of the labels that the role has set on a node, so that it removes no others.
 OWNED = "gpufleet.nvidia/labels-v1"
-RUNNING = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def read_nodes(cluster: Cluster) -> dict[str, Tree]:
     return {node["metadata"]["name"]: node for node in cluster.find("Node")}
 
 
-def no_such_node(name: str, variable: str, names: list[str]) -> Invalid:
-    return Invalid(
-        f"{variable} names the node {name}, which the cluster does not have.{did_you_mean(name, names)} "
-        f"Its nodes: {listed(sorted(names)) or 'none'}."
-    )
-
-
 def owned(node: Tree) -> list[str]:
     return dig(node, "metadata.annotations", {}).get(OWNED, "").split()
 
 
-def wanted_labels(wishes: Wishes, nodes: dict[str, Tree]) -> dict[str, dict[str, str]]:
+def wanted_labels(desired: DesiredState, nodes: dict[str, Tree]) -> dict[str, dict[str, str]]:
     """Each node's labels after the run. A layout that is no longer given stays: without it MIG would be turned off."""
-    for name in wishes.labels:
+    for name in desired.labels:
         if name not in nodes:
             raise no_such_node(name, "gpu_operator_nodes", list(nodes))
     wanted = {}
@@ -41,7 +35,7 @@ def wanted_labels(wishes: Wishes, nodes: dict[str, Tree]) -> dict[str, dict[str,
         kept = dict(labels_of(node))
         if SHARING_LABEL in owned(node):
             kept.pop(SHARING_LABEL, None)
-        wanted[name] = {**kept, **wishes.labels.get(name, {})}
+        wanted[name] = {**kept, **desired.labels.get(name, {})}
     return wanted
 
 
@@ -72,16 +66,13 @@ def set_label(cluster: Cluster, changes: Changes, node: Tree, label: str, value:
 
 def gpu_pods(cluster: Cluster, nodes: set[str], operator_namespace: str) -> list[str]:
     """The pods that hold a GPU on any of these nodes, except the operator's own validators."""
+    use = GpuUse(cluster)
     return [
         name_of(pod)
         for pod in (cluster.find("Pod", fields=RUNNING) if nodes else [])
         if dig(pod, "spec.nodeName") in nodes
         and not (pod["metadata"]["namespace"] == operator_namespace and "validator" in pod["metadata"]["name"])
-        and any(
-            resource.startswith("nvidia.com/") and count != "0"
-            for container in [*pod["spec"]["containers"], *pod["spec"].get("initContainers", [])]
-            for resource, count in dig(container, "resources.limits", {}).items()
-        )
+        and use.holds_gpu(pod)
     ]
 
 
@@ -89,6 +80,13 @@ def restart_pods_on(cluster: Cluster, changes: Changes, node: str, app: str, nam
     for pod in cluster.find("Pod", namespace, labels=f"app={app}", fields=f"spec.nodeName={node}"):
         if changes.note(f"restart Pod {name_of(pod)}"):
             cluster.delete(pod)
+
+
+def needs_manager(labels: dict[str, str]) -> bool:
+    """A node whose boards have no MIG runs no manager, and is as `all-disabled` wants it."""
+    return MIG_LABEL in labels and (
+        labels[MIG_LABEL] != mig.DISABLED or labels.get("nvidia.com/mig.capable") != "false"
+    )
 
 
 def mig_failure(nodes: dict[str, dict[str, str]], namespace: str) -> GpuFleetError:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import copy
 import json
 
-from ...module_utils._errors import GpuFleetError, Invalid
-from ...module_utils._text import check_keys, did_you_mean
+from ...module_utils._base.errors import GpuFleetError, Invalid
+from ...module_utils._base.values import check_keys, did_you_mean, listed, parse_boolean
+from .._kubernetes.cluster import Cluster, name_of, wait_for
+from .._kubernetes.trees import Tree, differences, dig, dump, leaves, merge
 from . import policy_fields
 from .changes import Changes
-from .cluster import Cluster, name_of, wait_for
+from .desired import DesiredState, release_number
 from .installer import Installer
 from .manifests import is_ours, manifest
+from .problems import Problem, describe, refuse
 from .schema import CRD_NAME, conform, spec_schema
-from .settings import Settings, flag, listed, mapping
-from .trees import Tree, differences, dig, dump, leaves, merge
-from .wishes import Wishes, release_number
+from .settings import Settings, mapping
 
 PACKAGE = "gpu-operator-certified"
 MARKETPLACE = "openshift-marketplace"
@@ -42,8 +43,8 @@ def series_channel(settings: Settings) -> str:
     return "v{}.{}".format(*release_number(settings.version))
 
 
-def wants_nfd(wishes: Wishes) -> bool:
-    return flag(dig(wishes.values, "nfd.enabled", True), "gpu_operator_values: nfd.enabled")
+def wants_nfd(desired: DesiredState) -> bool:
+    return parse_boolean(dig(desired.values, "nfd.enabled", True), "gpu_operator_values: nfd.enabled")
 
 
 def operator_group(namespace: str) -> Tree:
@@ -75,9 +76,9 @@ def nfd_instance(namespace: str = NFD_NAMESPACE) -> Tree:
     return manifest("nfd.openshift.io/v1", "NodeFeatureDiscovery", "nfd-instance", namespace, spec=spec)
 
 
-def policy_values(wishes: Wishes) -> Tree:
+def policy_values(desired: DesiredState) -> Tree:
     """The values as fields of the ClusterPolicy. Two have another name in the chart, and NFD is not among them."""
-    values = copy.deepcopy(wishes.values)
+    values = copy.deepcopy(desired.values)
     nfd = values.pop("nfd", None)
     check_keys(mapping(nfd, "gpu_operator_values: nfd"), ["enabled"], "gpu_operator_values: nfd")
     if (
@@ -88,22 +89,24 @@ def policy_values(wishes: Wishes) -> Tree:
     if dig(values, "driver.upgradePolicy.gpuPodDeletion") is not None:
         upgrade = values["driver"]["upgradePolicy"]
         upgrade["podDeletion"] = upgrade.pop("gpuPodDeletion")
+    if dig(values, "mig.strategy") == "":  # The chart leaves the field out for that.
+        values["mig"]["strategy"] = None
     return values
 
 
-def offline_policy(wishes: Wishes, name: str = "gpu-cluster-policy") -> Tree:
-    spec = merge(_BASE, policy_values(wishes))
-    try:
-        spec = conform(spec, policy_fields.known_schema())
-    except Invalid as error:
-        if release_number(wishes.settings.version)[:2] <= policy_fields.SERIES:
-            raise
-        wishes.warnings.append(f"{error} It may be new in {wishes.settings.version}, so the operator's CRD decides.")
+def offline_policy(desired: DesiredState, name: str = "gpu-cluster-policy") -> Tree:
+    problems: list[Problem] = []
+    spec = conform(merge(_BASE, policy_values(desired)), policy_fields.known_schema(), problems)
+    version = desired.settings.version
+    if release_number(version)[:2] <= policy_fields.SERIES:
+        refuse(problems)
+    elif problems:
+        desired.warnings.append(f"{describe(problems)} That may be new in {version}, so the operator's CRD decides.")
     return manifest("nvidia.com/v1", "ClusterPolicy", name, spec=spec)
 
 
 class OlmInstaller(Installer):
-    wishes: Wishes
+    desired: DesiredState
     channel: str
 
     def __init__(self, cluster: Cluster, settings: Settings, changes: Changes) -> None:
@@ -117,8 +120,8 @@ class OlmInstaller(Installer):
         )
         self.installed_version = dig(self.subscription, "status.installedCSV", "").partition(".")[2]
 
-    def plan(self, wishes: Wishes) -> None:
-        self.wishes = wishes
+    def plan(self, desired: DesiredState) -> None:
+        self.desired = desired
         if release_number(self.installed_version) > release_number(self.settings.version):
             raise Invalid(
                 f"gpu_operator_version is {self.settings.version}, but {self.installed_version} is installed, and OLM "
@@ -127,7 +130,7 @@ class OlmInstaller(Installer):
         self.check_upgrade()
         self._plan_policy()
         self.channel = self._choose_channel()
-        if wants_nfd(wishes) and not self.nfd:
+        if wants_nfd(desired) and not self.nfd:
             self._package("nfd", "nfd_catalog")
         self.live_spec = self.live.get("spec", {})
 
@@ -136,11 +139,13 @@ class OlmInstaller(Installer):
         csv = self.cluster.get("ClusterServiceVersion", csv_name(self.settings), self.namespace)
         crd = self.cluster.get("CustomResourceDefinition", CRD_NAME)
         if not crd or dig(csv, "status.phase") is None:
-            self.policy = offline_policy(self.wishes, name)
+            self.policy = offline_policy(self.desired, name)
             return
         examples = json.loads(dig(csv, "metadata.annotations", {}).get("alm-examples", "[]"))
         base = next((item["spec"] for item in examples if item["kind"] == "ClusterPolicy"), _BASE)
-        spec = conform(merge(base, policy_values(self.wishes)), spec_schema(crd))
+        problems: list[Problem] = []
+        spec = conform(merge(base, policy_values(self.desired)), spec_schema(crd), problems)
+        refuse(problems)
         self.policy = manifest("nvidia.com/v1", "ClusterPolicy", name, spec=spec)
 
     def _package(self, name: str, variable: str) -> Tree:
@@ -179,12 +184,12 @@ class OlmInstaller(Installer):
     def foreign_settings(self) -> list[str]:
         if not self.live:
             return []
-        set_before, ours = dict(leaves(self.live_spec)), dict(leaves(policy_values(self.wishes)))
+        set_before, ours = dict(leaves(self.live_spec)), dict(leaves(policy_values(self.desired)))
         changed = differences(self.live_spec, self.policy["spec"])
         return [path for path in changed if set_before.get(path) not in (None, "", []) and path not in ours]
 
     def install(self) -> None:
-        if wants_nfd(self.wishes):
+        if wants_nfd(self.desired):
             self._install_nfd()
         name = dig(self.subscription, "metadata.name", PACKAGE)
         subscription = operator_subscription(self.settings, self.namespace, self.channel, name)

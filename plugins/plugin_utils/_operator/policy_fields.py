@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .trees import Tree
+from .._kubernetes.trees import Tree
 
 SERIES = (26, 7)
 _IMAGE = "repository image version imagePullPolicy imagePullSecrets"

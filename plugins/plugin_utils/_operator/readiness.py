@@ -1,179 +1,115 @@
-"""Whether the operator is ready, and the nodes offer what the variables promise."""
+"""Waiting until the operator has done what the ClusterPolicy says, and the nodes offer what the variables promise."""
 
 from __future__ import annotations
 
-import collections
-import re
-from typing import NamedTuple
+import time
+from typing import TypedDict
 
-from . import mig
-from .cluster import Cluster, labels_of, wait_for
-from .manifests import CONFIGS, SHARING, Config
-from .nodes import MIG_STATE, mig_failure, read_nodes
-from .sharing import GPU, mig_resource
-from .trees import Tree, dig
-from .wishes import MIG_LABEL, Wishes
+from ...module_utils._base.values import listed
+from .._kubernetes.cluster import Cluster, labels_of
+from .._kubernetes.trees import Tree, dig
+from . import offers, rollout
+from .desired import MIG_LABEL, DesiredState
+from .nodes import MIG_STATE, mig_failure, needs_manager, read_nodes
+from .progress import Report, wait_while_progressing
 
-_HAS_GPU = ("nvidia.com/gpu.present", "feature.node.kubernetes.io/pci-10de.present")
-
-
-class Amount(NamedTuple):
-    """`fixed`, and `each` for every one of an unknown number of GPUs."""
-
-    fixed: int
-    each: int = 0
-
-    def fits(self, count: int) -> bool:
-        return count > self.fixed and (count - self.fixed) % self.each == 0 if self.each else count == self.fixed
-
-    def __str__(self) -> str:
-        return " and ".join([str(self.fixed)] * bool(self.fixed) + [f"{self.each} for each GPU"] * bool(self.each))
+# How long a running operator may take to react, and a new one that must first get the old one's leader lease.
+REACTION_SECONDS, TAKEOVER_SECONDS = 30, 90
 
 
-def serves_gpus(labels: dict[str, str]) -> bool:
-    return (
-        any(labels.get(label) == "true" for label in _HAS_GPU)
-        and "false" not in (labels.get(f"nvidia.com/gpu.deploy.{part}") for part in ("operands", "device-plugin"))
-        and labels.get("nvidia.com/gpu.workload.config", "container") == "container"
-    )
+class Applied(TypedDict):
+    """What a wait must know of the change before it."""
+
+    namespace: str
+    cluster_policy: str
+    ready_since: str  # From before the change. While the ClusterPolicy still says so, the operator has not reacted.
+    reaction_seconds: int  # After that long, the change needed no reaction.
+    stopped_upgrades: bool  # Nothing was changed but that autoUpgrade is off.
 
 
-def offered(node: Tree) -> dict[str, int]:
-    amounts = {}
-    for name, text in dig(node, "status.allocatable", {}).items():
-        if name.startswith("nvidia.com/") and text != "0":
-            amounts[name] = int(text[:-1]) * 1000 if text.endswith("k") else int(text)
-    return amounts
+class Readiness:
+    def __init__(self, cluster: Cluster, desired: DesiredState, applied: Applied) -> None:
+        self._cluster, self._desired, self._applied = cluster, desired, applied
+        self._operator_runs_since = time.monotonic()
+        self.offers: dict[str, dict[str, int]] = {}  # By GPU node.
+        self.warnings: list[str] = []
 
+    def wait(self, report: Report) -> None:
+        seconds = self._desired.settings.timeout
+        if not self._applied["stopped_upgrades"]:
+            wait_while_progressing("the GPU Operator is not ready", self._obstacles, seconds, report)
+            return
+        # An upgrade that was stopped halfway does not get ready by itself.
+        wait_while_progressing("the driver upgrade has not stopped", self._still_upgrading, seconds, report)
+        if found := self._obstacles():
+            cordoned = [name for name, node in read_nodes(self._cluster).items() if dig(node, "spec.unschedulable")]
+            self.warnings.append(
+                f"Driver upgrades are stopped, and the GPU Operator is not ready: {listed(found, '; ')}. "
+                f"Cordoned nodes: {listed(cordoned) or 'none'}."
+            )
 
-def expected(wishes: Wishes, spec: Tree, labels: dict[str, str]) -> dict[str, Amount] | None:
-    """What a node should offer, or None where the site's own configuration decides that."""
-    if dig(spec, SHARING.path) and not wishes.profiles:
-        return None
-    layout = wishes.layout(labels)
-    single = dig(spec, "mig.strategy", "single") != "mixed"
-    if layout is None and (MIG_LABEL in labels or (not single and labels.get("nvidia.com/mig.capable") == "true")):
-        return None
-    layout = layout or mig.STANDARD[mig.DISABLED]
-    fixed: dict[str, int] = collections.Counter()
-    each: dict[str, int] = collections.Counter()
-    for part in layout:
-        devices = {GPU: 1} if part.slices is None else part.slices
-        for device, count in devices.items():
-            name, replicas = wishes.profile(labels).offered(GPU if single or device == GPU else mig_resource(device))
-            if part.gpus and not part.rest:
-                fixed[name] += count * replicas * len(part.gpus)
-            else:
-                each[name] += count * replicas
-    amounts = {name: Amount(fixed[name], each[name]) for name in sorted({*fixed, *each})}
-    counted = labels.get("nvidia.com/gpu.count", "")
-    if not counted.isdigit() or not int(counted) or (single and len(layout) > 1):
-        return amounts
-    # Under the strategy single the label counts MIG devices.
-    gpus = max(1, int(counted) // sum((layout[0].slices or {GPU: 1}).values())) if single else int(counted)
-    others = max(0, gpus - sum(len(part.gpus or []) for part in layout if not part.rest))
-    return {name: Amount(amount.fixed + amount.each * others) for name, amount in amounts.items()}
+    def _still_upgrading(self) -> list[str]:
+        """The operator takes its label off every node once it has seen that autoUpgrade is off."""
+        nodes = self._cluster.find("Node", labels=rollout.UPGRADE_STATE)
+        return [f"node {node['metadata']['name']} still has the label {rollout.UPGRADE_STATE}" for node in nodes]
 
-
-def product_obstacles(name: str, wishes: Wishes, spec: Tree, labels: dict[str, str]) -> list[str]:
-    """Under the strategy single every device has one resource name, and only the product label tells them apart."""
-    product, layout = labels.get("nvidia.com/gpu.product"), wishes.layout(labels)
-    if not product or not layout or len(layout) > 1 or dig(spec, "mig.strategy", "single") != "single":
-        return []
-    wanted = {profile.replace("+", ".") for profile in layout[0].slices or {}}
-    found = set(re.findall(r"-MIG-(.+?)(?:-SHARED)?$", product))
-    return [] if wanted == found or layout[0].slices == {} else [f"node {name} still offers {product}"]
-
-
-def node_obstacles(name: str, offers: dict[str, int], wanted: dict[str, Amount] | None) -> list[str]:
-    has = ", ".join(f"{count} {resource}" for resource, count in offers.items()) or "no GPU"
-    if wanted is None:
-        return [] if offers else [f"node {name} offers no GPU"]
-    return [
-        f"node {name} offers {has}, and should offer {resource} ({amount})"
-        for resource, amount in wanted.items()
-        if not amount.fits(offers.get(resource, 0))
-    ]
-
-
-def daemon_set_obstacles(daemon_sets: list[Tree], spec: Tree, configs: tuple[Config, ...] = CONFIGS) -> list[str]:
-    """The ClusterPolicy's state names no generation, so `ready` may be about the old spec. The DaemonSets show."""
-    found = []
-    for item in daemon_sets:
-        name, status = item["metadata"]["name"], item.get("status", {})
-        mounted = [dig(volume, "configMap.name", "") for volume in dig(item, "spec.template.spec.volumes", [])]
-        wanted = next((dig(spec, config.path) for config in configs if name in config.readers), None)
-        desired = status.get("desiredNumberScheduled", 0)
-        ready = min(status.get("numberAvailable", 0), desired)
-        if name.startswith(("nvidia-driver", "nvidia-gpu-driver", "nvidia-vgpu-manager")):
-            updated = desired  # They update on delete, by the operator's upgrade controller or by hand.
-        else:
-            updated = status.get("updatedNumberScheduled", 0)
-        if (wanted and wanted not in mounted) or any(m.startswith("gpufleet-") and m != wanted for m in mounted):
-            found.append(f"the operator has not yet given {name} its new configuration")
-        elif status.get("observedGeneration", 0) < item["metadata"]["generation"] or min(ready, updated) < desired:
-            found.append(f"{name} has {ready} of {desired} pods ready and {updated} up to date")
-    return found
-
-
-def _policy_obstacles(policy: Tree) -> list[str]:
-    state = dig(policy, "status.state")
-    if state == "ready":
-        return []
-    if not state:
-        return ["the operator has not yet looked at the ClusterPolicy"]
-    conditions = dig(policy, "status.conditions", [])
-    said = [item["message"] for item in conditions if item["status"] == "True" and item.get("message")]
-    return [f"the ClusterPolicy is {state}" + "".join(f" ({message})" for message in said)]
-
-
-def wait_until_ready(cluster: Cluster, wishes: Wishes, namespace: str, policy_name: str) -> dict[str, dict[str, int]]:
-    """Returns what each GPU node offers."""
-    offers: dict[str, dict[str, int]] = {}
-
-    def obstacles() -> list[str]:
-        policy, nodes = cluster.get("ClusterPolicy", policy_name), read_nodes(cluster)
+    def _obstacles(self) -> list[str]:
+        cluster, namespace = self._cluster, self._applied["namespace"]
+        # The DaemonSets first: the operator rewrites them before it changes the state and the labels.
+        daemon_sets = rollout.operands(cluster, namespace)
+        policy, nodes = cluster.get("ClusterPolicy", self._applied["cluster_policy"]), read_nodes(cluster)
         spec = policy.get("spec", {})
-        all_labels = {name: labels_of(node) for name, node in nodes.items()}
+        found = rollout.operator_obstacles(cluster, namespace)
+        if found:
+            self._operator_runs_since = time.monotonic()
+        if rollout.upgrades_drivers(spec):
+            found += rollout.upgrade_obstacles(cluster, namespace, nodes)
+        found += rollout.policy_obstacles(policy) + rollout.daemon_set_obstacles(daemon_sets, spec)
+        found += self._mig_obstacles(nodes) + self._offer_obstacles(spec, nodes)
+        return found or self._reaction_obstacles(policy)
+
+    def _reaction_obstacles(self, policy: Tree) -> list[str]:
+        seconds = min(self._applied["reaction_seconds"], self._desired.settings.timeout)
+        silent = self._applied["ready_since"] and self._applied["ready_since"] == rollout.ready_since(policy)
+        if silent and time.monotonic() - self._operator_runs_since < seconds:
+            return ["the operator has not yet reacted to the change"]
+        return []
+
+    def _mig_obstacles(self, nodes: dict[str, Tree]) -> list[str]:
         partitioned = {
-            name: labels
-            for name, labels in all_labels.items()
-            if MIG_LABEL in wishes.labels.get(name, {}) and needs_manager(labels)
+            name: labels_of(node)
+            for name, node in nodes.items()
+            if MIG_LABEL in self._desired.labels.get(name, {}) and needs_manager(labels_of(node))
         }
-        failed = {name: labels for name, labels in partitioned.items() if labels.get(MIG_STATE) == "failed"}
-        if failed:
-            raise mig_failure(failed, namespace)
-        daemon_sets = [item for item in cluster.find("DaemonSet", namespace) if _is_operand(item)]
-        found = _policy_obstacles(policy) + daemon_set_obstacles(daemon_sets, spec)
-        found += [
+        if failed := {name: labels for name, labels in partitioned.items() if labels.get(MIG_STATE) == "failed"}:
+            raise mig_failure(failed, self._applied["namespace"])
+        return [
             f"the MIG manager on node {name} "
             + (f"is {labels[MIG_STATE]}" if MIG_STATE in labels else "has not answered")
             for name, labels in partitioned.items()
             if labels.get(MIG_STATE) != "success"
         ]
-        offers.clear()
-        offers.update({n: offered(nodes[n]) for n in nodes if serves_gpus(all_labels[n]) or wishes.labels.get(n)})
-        if len(offers) < wishes.settings.min_nodes:
+
+    def _offer_obstacles(self, spec: Tree, nodes: dict[str, Tree]) -> list[str]:
+        desired = self._desired
+        self.offers = {
+            name: offers.offered(node)
+            for name, node in nodes.items()
+            if offers.serves_gpus(spec, labels_of(node)) or desired.labels.get(name)
+        }
+        found = []
+        if len(self.offers) < desired.settings.min_nodes:
             found.append(
-                f"node feature discovery shows {len(offers)} GPU nodes, "
-                f"and gpu_operator_min_nodes is {wishes.settings.min_nodes}"
+                f"node feature discovery shows {len(self.offers)} GPU nodes, "
+                f"and gpu_operator_min_nodes is {desired.settings.min_nodes}"
             )
-        for name in offers if dig(spec, "devicePlugin.enabled", True) else []:
-            found += node_obstacles(name, offers[name], expected(wishes, spec, all_labels[name]))
-            found += product_obstacles(name, wishes, spec, all_labels[name])
+        for name, offered in self.offers.items():
+            found += offers.obstacles(name, offered, desired, spec, labels_of(nodes[name]))
+        # The apply has warned of the nodes whose devices it could foresee.
+        unforeseen = {
+            name: (labels_of(nodes[name]), set(offered))
+            for name, offered in self.offers.items()
+            if desired.resources(spec, labels_of(nodes[name])) is None
+        }
+        self.warnings = desired.sharing_warnings(unforeseen)
         return found
-
-    wait_for("the GPU Operator is not ready", obstacles, wishes.settings.timeout)
-    return offers
-
-
-def needs_manager(labels: dict[str, str]) -> bool:
-    """A node whose boards have no MIG runs no manager, and is as `all-disabled` wants it."""
-    return MIG_LABEL in labels and (
-        labels[MIG_LABEL] != mig.DISABLED or labels.get("nvidia.com/mig.capable") != "false"
-    )
-
-
-def _is_operand(daemon_set: Tree) -> bool:
-    name = daemon_set["metadata"]["name"]
-    return name.startswith("nvidia-") or name.endswith(("gpu-feature-discovery", "node-feature-discovery-worker"))

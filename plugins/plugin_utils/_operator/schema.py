@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Any
 
-from ...module_utils._errors import Invalid
-from ...module_utils._text import did_you_mean, shown
-from .settings import listed
-from .trees import Tree, dig
+from ...module_utils._base.values import did_you_mean, quoted
+from .._kubernetes.trees import Tree, dig
+from .problems import Problem, unknown_key
 
 CRD_NAME = "clusterpolicies.nvidia.com"
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
@@ -25,23 +24,12 @@ def spec_schema(crd: Tree) -> Tree:
     return dig(version, "schema.openAPIV3Schema.properties.spec", {})
 
 
-def unknown_key(path: str, key: str, known: Iterable[str]) -> Invalid:
-    names = sorted(known)
-    hint = did_you_mean(key, names).replace("mean ", f"mean {path}")
-    if key.split(".")[0] in names:
-        hint = " Write it as nested mappings, without dots."
-    place = f"in {path[:-1]}" if path else "at the top"
-    return Invalid(
-        f"gpu_operator_values has the unknown key {path}{key[:100]}.{hint} Allowed {place}: {listed(names, most=40)}."
-    )
-
-
-def conform(value: Any, schema: Tree, path: str = "", strict: bool = True) -> Any:
-    """The value as it would be stored: with defaults, and without nulls. Unless strict, faults are let through."""
-    if strict:
-        _check(value, schema, path[:-1])
+def conform(value: Any, schema: Tree, problems: list[Problem], path: str = "") -> Any:
+    """The value as it would be stored: with defaults, and without nulls. What is wrong with it joins `problems`."""
+    if fault := _fault(value, schema):
+        problems.append(Problem(f"{path[:-1]} is {quoted(value)}.{fault}"))
     if isinstance(value, list):
-        return [conform(item, schema.get("items", {}), f"{path[:-1]}[{n}].", strict) for n, item in enumerate(value)]
+        return [conform(item, schema.get("items", {}), problems, f"{path[:-1]}[{n}].") for n, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
     known = schema.get("properties", {})
@@ -50,23 +38,19 @@ def conform(value: Any, schema: Tree, path: str = "", strict: bool = True) -> An
     defaults = {key: part["default"] for key, part in known.items() if "default" in part}
     stored = {}
     for key, item in {**defaults, **{key: item for key, item in value.items() if item is not None}}.items():
-        if strict and closed and key not in known:
-            raise unknown_key(path, key, known)
+        if closed and key not in known:
+            problems.append(unknown_key(path, key, known))
         part = known.get(key, others if isinstance(others, dict) else {})
-        stored[key] = conform(item, part, f"{path}{key}.", strict)
-    missing = [key for key in schema.get("required", []) if key not in stored]
-    if strict and missing:
-        raise Invalid(f"gpu_operator_values: the ClusterPolicy needs {path}{missing[0]}.")
+        stored[key] = conform(item, part, problems, f"{path}{key}.")
+    problems += [
+        Problem(f"the ClusterPolicy needs {path}{key}.") for key in schema.get("required", []) if key not in stored
+    ]
     return stored
 
 
-def _check(value: Any, schema: Tree, path: str) -> None:
+def _fault(value: Any, schema: Tree) -> str:
     types, allowed = _TYPES.get(schema.get("type", ""), ((type(value),), ""))
     choices = [str(name) for name in schema.get("enum", [])]
     if choices and value not in schema["enum"]:
-        raise Invalid(
-            f"gpu_operator_values: {path} is {shown(value)}.{did_you_mean(value, choices)} "
-            f"Allowed: {', '.join(map(repr, choices))}."
-        )
-    if type(value) not in types:
-        raise Invalid(f"gpu_operator_values: {path} is {shown(value)}. Allowed: {allowed}.")
+        return f"{did_you_mean(value, choices)} Allowed: {', '.join(map(repr, choices))}."
+    return "" if type(value) in types else f" Allowed: {allowed}."

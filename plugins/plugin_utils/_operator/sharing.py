@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from ...module_utils._errors import Invalid
-from ...module_utils._text import check_keys, is_blank, number, shown
-from .settings import check_label_value, flag, mapping, whole
-from .trees import Tree, dump
+from ...module_utils._base.errors import Invalid
+from ...module_utils._base.values import check_keys, is_blank, number, parse_boolean, parse_whole_number, quoted
+from .._kubernetes.trees import Tree, dump
+from .settings import check_label_value, mapping
 
 GPU = "nvidia.com/gpu"
 _MOST = {"time_slicing": 10_000, "mps": 48}
@@ -19,6 +19,7 @@ class Profile(NamedTuple):
     replicas: dict[str, int]  # By resource.
     rename: bool = False
     one_per_container: bool = False
+    mig_strategy: str = ""  # Only where nodes differ in it. The ClusterPolicy's would overrule it.
 
     def offered(self, resource: str) -> tuple[str, int]:
         """The name under which a node offers a resource, and how many for each device."""
@@ -28,6 +29,8 @@ class Profile(NamedTuple):
 
     def document(self) -> str:
         document: Tree = {"version": "v1"}
+        if self.mig_strategy:
+            document["flags"] = {"migStrategy": self.mig_strategy}
         if self.method:
             document["sharing"] = {
                 "mps" if self.method == "mps" else "timeSlicing": {
@@ -69,16 +72,16 @@ def _profile(raw: Any, where: str) -> Profile:
             raise Invalid(f"{where}.mps names {name}, but MPS cannot share MIG devices. Use time_slicing.")
         if number(count) in (0, 1):
             raise Invalid(
-                f"{where}.{method} is {shown(count)}, but sharing needs at least 2 replicas. "
+                f"{where}.{method} is {quoted(count)}, but sharing needs at least 2 replicas. "
                 "For whole GPUs, define a profile that is {}."
             )
-        replicas[resource] = whole(count, f"{where}.{method}", 2, _MOST[method])
-    rename, one = (flag(given.get(key, False), f"{where}.{key}") for key in ("rename", "one_per_container"))
+        replicas[resource] = parse_whole_number(count, f"{where}.{method}", 2, _MOST[method])
+    rename, one = (parse_boolean(given.get(key, False), f"{where}.{key}") for key in ("rename", "one_per_container"))
     return Profile(method, replicas, rename, one)
 
 
 def _resource(name: str, where: str) -> str:
     match = re.fullmatch(r"(?:nvidia\.com/)?(?:gpu|(?:mig-)?(\d+g\.\d+gb[a-z.+-]*))", name.strip().lower())
     if not match:
-        raise Invalid(f"{where} has {shown(name)}. Allowed: gpu, or a MIG profile such as 1g.10gb.")
+        raise Invalid(f"{where} has {quoted(name)}. Allowed: gpu, or a MIG profile such as 1g.10gb.")
     return mig_resource(match[1]) if match[1] else GPU

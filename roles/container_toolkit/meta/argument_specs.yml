@@ -9,7 +9,9 @@ argument_specs:
       - A blank value stands for the default, except for the state.
     options:
       container_toolkit_state:
-        description: V(absent) takes the runtime out again, and removes the packages, the repository and the pin.
+        description:
+          - V(absent) takes the runtime out again, and removes the packages, the repository and the pin.
+          - A runtime C(nvidia) that your own files define stays, and so do the packages that it needs.
         type: str
         choices: [present, absent]
         default: present
@@ -27,8 +29,7 @@ argument_specs:
         default: https://nvidia.github.io/libnvidia-container
       container_toolkit_key_url:
         description: The ASCII-armoured key that signs the repository. By default C(gpgkey) in the repository.
-        type: raw
-        default: ""
+        type: str
       container_toolkit_runtimes:
         description:
           - Any of V(docker), V(containerd), V(crio) and V(cdi). An empty list installs only the packages.

@@ -6,9 +6,8 @@
 
 - name: Install or remove the toolkit
   module_defaults:
-    gpufleet.nvidia._container_repository:
+    gpufleet.nvidia._container_toolkit:
       family: "{{ ansible_facts.os_family }}"
-    gpufleet.nvidia._container_runtimes:
       runtimes: "{{ container_toolkit_runtimes }}"
       default_runtime: "{{ container_toolkit_default_runtime }}"
       restart: "{{ container_toolkit_restart_ok | default(false, true) | bool }}"

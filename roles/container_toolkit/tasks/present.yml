@@ -1,10 +1,12 @@
 ---
 - name: Check the runtimes and the site's files
-  gpufleet.nvidia._container_runtimes:
+  gpufleet.nvidia._container_toolkit:
+    part: runtimes
     state: examined
 
 - name: Add the repository and pin the version
-  gpufleet.nvidia._container_repository:
+  gpufleet.nvidia._container_toolkit:
+    part: repository
     version: "{{ container_toolkit_version }}"
     manage_repository: "{{ container_toolkit_manage_repository in [none, ''] or container_toolkit_manage_repository | bool }}"
     repository: "{{ container_toolkit_repository | default('', true) }}"
@@ -41,5 +43,6 @@
   when: ansible_facts.os_family == 'RedHat' and not ansible_check_mode
 
 - name: Set up the runtimes
-  gpufleet.nvidia._container_runtimes:
+  gpufleet.nvidia._container_toolkit:
+    part: runtimes
   register: _container_toolkit_runtimes

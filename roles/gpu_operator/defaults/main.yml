@@ -35,3 +35,4 @@ gpu_operator_overwrite_ok: false
 gpu_operator_node_name: null
 gpu_operator_drain_timeout: 600
 gpu_operator_drain_force: false
+gpu_operator_drain_wait_for_jobs: false

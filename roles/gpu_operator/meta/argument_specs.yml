@@ -1,5 +1,6 @@
 ---
-# The types are raw so that a blank survey answer gets through. The role checks each value itself.
+# A type is raw where Ansible would refuse a blank or null value, which acts as the default.
+# The role checks each value itself.
 argument_specs:
   main:
     short_description: Install and configure the NVIDIA GPU Operator on Kubernetes or OpenShift
@@ -26,19 +27,19 @@ argument_specs:
         description: >-
           A kubeconfig file on the controller. Unset, E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG) or C(~/.kube/config) is
           used.
-        type: raw
+        type: path
       gpu_operator_context:
         description: The context in the kubeconfig, in place of its current one.
-        type: raw
+        type: str
       gpu_operator_namespace:
         description: >-
           The operator's namespace. Unset, it is that of an installed operator, or else V(gpu-operator)
           (V(nvidia-gpu-operator) on OpenShift).
-        type: raw
+        type: str
       gpu_operator_release:
         description: >-
           The name of the Helm release. Unset, it is that of an installed operator, or else V(gpu-operator).
-        type: raw
+        type: str
       gpu_operator_chart:
         description: >-
           The chart's name in O(gpu_operator_chart_repo); or its URL, its C(repository/name) as known to Helm, or the
@@ -57,7 +58,7 @@ argument_specs:
         description: >-
           OpenShift only. The OLM channel. Unset, it is the one named after the version's series, or else the
           package's default.
-        type: raw
+        type: str
       gpu_operator_catalog:
         description: OpenShift only. The catalog source that has the operator.
         type: raw
@@ -68,7 +69,7 @@ argument_specs:
         default: redhat-operators
       gpu_operator_output_dir:
         description: The folder on the controller for V(rendered).
-        type: raw
+        type: path
       gpu_operator_presets:
         description: >-
           A list of any of V(preinstalled_driver), V(preinstalled_toolkit), V(preinstalled_nfd), and one of V(k3s),
@@ -90,10 +91,10 @@ argument_specs:
         default: {}
       gpu_operator_sharing_default:
         description: The profile of each node that names none. Unset, those nodes do not share.
-        type: raw
+        type: str
       gpu_operator_mig_strategy:
         description: V(none), V(single) or V(mixed). Unset, it is the operator's default, V(single).
-        type: raw
+        type: str
       gpu_operator_mig_layouts:
         description: >-
           Layouts by name. Each is written as a policy's C(mig) key, or is a list of mappings with C(gpus) (indices,
@@ -102,7 +103,8 @@ argument_specs:
         default: {}
       gpu_operator_nodes:
         description: >-
-          A mapping from a node's name to C(sharing), the name of a profile, and C(mig), a layout or the name of one.
+          A mapping from a node's name to C(sharing), the name of a profile; C(mig), a layout or the name of one; and
+          C(mig_strategy), where it is not the cluster's.
         type: raw
         default: {}
       gpu_operator_counters:
@@ -132,13 +134,13 @@ argument_specs:
         description: >-
           Where Grafana looks for dashboards, if not in the operator's namespace. On OpenShift, setting it adds the
           Grafana dashboard to the console's.
-        type: raw
+        type: str
       gpu_operator_wait:
         description: Whether to wait until the operator is ready and the nodes offer the expected resources.
         type: raw
         default: true
       gpu_operator_timeout:
-        description: The seconds that each wait may take.
+        description: The seconds that a wait may go without progress.
         type: raw
         default: 1200
       gpu_operator_min_nodes:
@@ -148,7 +150,8 @@ argument_specs:
       gpu_operator_disruption_ok:
         description: >-
           Consent to what can end GPU jobs. That is a change to the installed driver or toolkit; and, while pods hold
-          the GPUs concerned, a change of MIG or MPS, or removal.
+          the GPUs concerned, a change of MIG or MPS, or removal. It is also consent to an install that removes a
+          node's MIG layout. Turning C(autoUpgrade) off needs none.
         type: raw
         default: false
       gpu_operator_overwrite_ok:
@@ -157,15 +160,23 @@ argument_specs:
         type: raw
         default: false
       gpu_operator_node_name:
-        description: For C(gpu_config), this host's name in the cluster. Unset, it is the inventory name.
-        type: raw
+        description: For maintenance, this host's name in the cluster. Unset, it is the inventory name.
+        type: str
       gpu_operator_drain_timeout:
         description: >-
-          For C(gpu_config), the seconds to wait for pods to leave, and afterwards for the node to be ready.
+          For maintenance, the seconds to wait for pods to leave, unless C(gpufleet_drain_timeout) is set; and
+          afterwards for the node to offer its GPUs.
         type: raw
         default: 600
       gpu_operator_drain_force:
         description: >-
-          For C(gpu_config), consent to evict pods that have no controller, or data in an C(emptyDir) on disk.
+          For maintenance, consent to evict pods that have no controller, or data in an C(emptyDir) on disk.
+        type: raw
+        default: false
+      gpu_operator_drain_wait_for_jobs:
+        description: >-
+          For maintenance, whether pods that run to completion, and pods without a controller, are left to finish on
+          the cordoned node. If they outlast the timeout, the node is deferred.
+        version_added: 1.1.0
         type: raw
         default: false

@@ -1,10 +1,7 @@
 ---
-- name: Cordon and drain the node
-  gpufleet.nvidia._gpu_operator:
-    step: drain
-    settings: "{{ _gpu_operator_node_settings }}"
-  register: _gpu_operator_drained
-
-- name: Put the change off while pods are left
-  ansible.builtin.set_fact:
-    gpu_config_deferred: "{{ _gpu_operator_drained.deferred }}"  # noqa: var-naming[no-role-prefix]
+- name: Take the node out of Kubernetes
+  ansible.builtin.include_role:
+    name: gpufleet.nvidia._maintenance
+    tasks_from: "{{ 'within' if _maintenance_within is defined else 'main' }}"
+  vars:
+    _maintenance_request: {owner: configure, scheduler: kubernetes, part: drain}

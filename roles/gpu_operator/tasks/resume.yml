@@ -1,6 +1,7 @@
 ---
-- name: Uncordon the node, if we cordoned it
-  gpufleet.nvidia._gpu_operator:
-    step: resume
-    settings: "{{ _gpu_operator_node_settings }}"
-    plan: "{{ gpu_config_plan | default({}) }}"
+- name: Verify the node and hand it back to Kubernetes
+  ansible.builtin.include_role:
+    name: gpufleet.nvidia._maintenance
+    tasks_from: "{{ 'within' if _maintenance_within is defined else 'main' }}"
+  vars:
+    _maintenance_request: {owner: configure, scheduler: kubernetes, part: resume}

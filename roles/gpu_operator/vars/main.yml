@@ -32,10 +32,3 @@ _gpu_operator_settings:
   min_nodes: "{{ gpu_operator_min_nodes }}"
   disruption_ok: "{{ gpu_operator_disruption_ok }}"
   overwrite_ok: "{{ gpu_operator_overwrite_ok }}"
-
-_gpu_operator_node_settings:
-  kubeconfig: "{{ gpu_operator_kubeconfig }}"
-  context: "{{ gpu_operator_context }}"
-  node_name: "{{ gpu_operator_node_name | default(inventory_hostname, true) }}"
-  drain_timeout: "{{ gpu_operator_drain_timeout }}"
-  drain_force: "{{ gpu_operator_drain_force }}"

@@ -1,4 +1,5 @@
 import re
+import tempfile
 
 import pytest
 import yaml
@@ -34,4 +35,4 @@ def project(tmp_path_factory):
 
 @pytest.fixture
 def launcher(awx, project, tmp_path):
-    return lambda fleet, **options: Launcher(awx, project, tmp_path / "jobs", fleet, **options)
+    return lambda fleet, **options: Launcher(awx, project, tempfile.mkdtemp(dir=tmp_path), fleet, **options)

@@ -1,4 +1,4 @@
-"""The role's steps in this process, against a real API server, Helm and kubernetes.core."""
+"""The role's operations in this process, against a real API server, Helm and kubernetes.core."""
 
 import json
 import os
@@ -9,8 +9,9 @@ import time
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import cluster, steps
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base import polling
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import operations, progress, readiness
 from support import CACHE, require
 from support.operator import program
 from support.operator.actors import Operator, add_node
@@ -24,6 +25,7 @@ NAMESPACED = [
     *(("/apis/apps/v1", plural) for plural in ("daemonsets", "deployments")),
     *((f"{OLM}/v1alpha1", plural) for plural in ("subscriptions", "installplans", "clusterserviceversions")),
     (f"{OLM}/v1", "operatorgroups"),
+    ("/apis/resource.k8s.io/v1", "resourceclaims"),
     ("/apis/policy/v1", "poddisruptionbudgets"),
     ("/apis/nfd.openshift.io/v1", "nodefeaturediscoveries"),
     ("/apis/packages.operators.coreos.com/v1", "packagemanifests"),
@@ -70,6 +72,7 @@ class Role:
         self.operator = Operator(api)
         self.actors = [self.operator]
         self.now = 0
+        self.reports, self.mig_policies = [], set()
         self.common = {"kubeconfig": str(api.kubeconfig), "helm": program("helm"), "chart": charts["v26.7.0"]}
 
     def monotonic(self):
@@ -88,9 +91,10 @@ class Role:
     def helm_module(self, arguments, environment):
         file = self.scratch / "arguments.json"
         file.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": arguments}))
+        environment = {**os.environ, **environment, "PYTHONPATH": str(COLLECTIONS)}
         done = subprocess.run(
             [sys.executable, "-m", "ansible_collections.kubernetes.core.plugins.modules.helm", file],
-            env={**os.environ, **environment, "PYTHONPATH": str(COLLECTIONS)},
+            env={name: value for name, value in environment.items() if value is not None},
             capture_output=True,
             text=True,
             check=False,
@@ -102,15 +106,18 @@ class Role:
         command = [self.common["helm"], "--kubeconfig", self.api.kubeconfig, *arguments]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    def step(self, step, check=False, applied=None, plan=None, **settings):
-        arguments = {"step": step, "settings": {**self.common, **settings}, "applied": applied, "plan": plan}
-        return steps.run_step(arguments, check, self.helm_module)
+    def operation(self, name, check=False, applied=None, **settings):
+        arguments = {"operation": name, "settings": {**self.common, **settings}, "applied": applied}
+        controller = operations.Controller(self.helm_module, self.reports.append, lambda: self.mig_policies)
+        return operations.run_operation(arguments, check, controller)
 
     def attempt(self, check=False, **settings):
-        result = self.step("apply", check, **settings)
+        result = self.operation("apply", check, **settings)
         if result.get("wait"):
-            waited = self.step("wait", applied=result["summary"], **settings)
-            result.update({key: waited[key] for key in ("summary", "failed", "msg") if key in waited})
+            waited = self.operation("wait", applied=result["applied"], **settings)
+            result.update({key: waited[key] for key in ("failed", "msg") if key in waited})
+            result["summary"].update(waited.get("summary", {}))
+            result["warnings"] += waited["warnings"]
         return result
 
     def __call__(self, **settings):
@@ -162,5 +169,6 @@ def role(api, charts, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(api.kubeconfig))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     role = Role(api, charts, tmp_path)
-    monkeypatch.setattr(cluster, "time", role)
+    for module in (polling, progress, readiness):
+        monkeypatch.setattr(module, "time", role)
     return role

@@ -11,7 +11,7 @@ import pytest
 import requests
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import counters, dashboard
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._dcgm import counters, dashboard
 from support.operator import program
 from support.operator.server import free_ports, running, until
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.ansible import OLDEST, run_playbook
+from support.ansible import NEWEST, OLDEST, run_playbook
 from support.operator import program
 from support.operator.actors import add_pod
 from support.operator.server import CRDS, POLICIES, open_crd
@@ -122,14 +122,30 @@ def test_installs_from_a_repository_with_presets(role, api, monkeypatch):
     assert not api.get(f"{CRDS}/nodefeatures.nfd.example.org"), "the site's own NFD keeps its CRDs"
 
 
-def test_the_oldest_ansible_installs_with_the_plays_environment(role, api, tmp_path):
+@pytest.mark.parametrize("stack", [OLDEST, NEWEST], ids=["oldest", "newest"])
+def test_ansible_installs_with_the_plays_environment_and_the_inventorys_policies(role, api, tmp_path, stack):
     variables = {f"gpu_operator_{key}": role.common[key] for key in ("chart", "helm")}
     variables.update(gpu_operator_wait="false", gpu_operator_values={"driver": {"version": "{{ '580.1.2' }}"}})
     play = {"hosts": "localhost", "gather_facts": False, "roles": ["gpufleet.nvidia.gpu_operator"]}
     play["environment"] = {"KUBECONFIG": str(api.kubeconfig)}
-    run_playbook(tmp_path, [play], variables=variables, stack=OLDEST, env={"KUBECONFIG": str(tmp_path / "none")})
+    variables["gpu_operator_disruption_ok"] = True
+    hosts = {
+        "first": {"gpu_operator_node_name": "a100-1", "gpu_config_policy": {"mig": {"1g.10gb": "{{ 7 }}"}}},
+        "a100-2": {"gpu_config_policy": "{{ not_gathered }}"},
+    }
+    options = {"inventory": {"gpu": {"hosts": hosts}}, "env": {"KUBECONFIG": str(tmp_path / "none")}}
+    run = run_playbook(tmp_path, [play], variables=variables, stack=stack, **options)
+    assert "The operator labels a100-1 nvidia.com/mig.config=all-disabled" in " ".join(run.output.split())
     assert role.spec["driver"]["version"] == "580.1.2"
     assert releases(role) == [("gpu-operator", "gpu-operator-v26.7.0", 1)]
+
+
+@pytest.mark.parametrize("state", ["present", "absent"])
+def test_a_record_of_a_newer_format_is_left_alone(role, api, state):
+    api.create("/api/v1/namespaces", "gpu-operator")
+    ours = {"labels": {"gpufleet.nvidia/role": "gpu_operator"}}
+    api.create(MAPS, "gpufleet-gpu-operator", metadata=ours, data={"version": "2"})
+    assert "has a newer format" in role.refuses(state=state)
 
 
 def test_refuses_before_anything_changes(role, api):

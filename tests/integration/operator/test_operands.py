@@ -1,6 +1,9 @@
 """Sharing, MIG, metrics and readiness."""
 
-from support.operator.actors import DRIVER, LAYOUT, MANAGER, PLUGIN, SHARING, VERDICT, add_pod
+import yaml
+
+from support.operator import FAULTS
+from support.operator.actors import DRIVER, LAYOUT, MANAGER, PLUGIN, RUNS_MANAGER, SHARING, VERDICT, add_pod
 from support.operator.server import NODES, POLICIES
 
 MAPS = "/api/v1/namespaces/gpu-operator/configmaps"
@@ -111,7 +114,7 @@ def test_mig_waits_for_a_fresh_verdict(role, api):
 def test_readiness_says_what_is_missing(role, api):
     role.operator.broken.add(PLUGIN)
     message = role.fails(timeout=30)
-    assert "After 30 seconds" in message and "the ClusterPolicy is notReady" in message
+    assert "After 30 seconds without progress" in message and "the ClusterPolicy is notReady" in message
     assert f"{PLUGIN} has 0 of 1 pods ready" in message and DRIVER not in message
 
     role.actors.clear()
@@ -128,3 +131,63 @@ def test_readiness_says_what_is_missing(role, api):
     api.delete(NODES)
     assert "shows 0 GPU nodes" in role.fails(timeout=0)
     assert role(min_nodes=0)["msg"] == "No node offers a GPU."
+
+
+def test_readiness_follows_the_workload_that_the_cluster_policy_gives_each_node(role, api):
+    settings = yaml.safe_load((FAULTS / "operator-vm-workload-never-ready.yml").read_text())["settings"]
+    api.patch(f"{NODES}/t4", {"metadata": {"labels": {"nvidia.com/gpu.workload.config": "container"}}})
+    assert role(**settings)["summary"]["resources"] == {"nvidia.com/GA102GL_A10": 4, "nvidia.com/gpu": 8}
+
+
+def test_each_node_may_have_its_own_mig_strategy(role):
+    nodes = {
+        "a100-1": {"mig": {"3g.40gb": 1, "2g.20gb": 1}, "mig_strategy": "mixed"},
+        "a100-2": {"mig": {"3g.40gb": 2}},
+        "t4": {"sharing": "mps"},
+    }
+    role(wait=False)  # Helm 4 makes this release server-side.
+    role.common.update(
+        nodes=nodes, sharing_profiles={"two": {"time_slicing": 2}, "mps": {"mps": 3}}, sharing_default="two"
+    )
+    result = role()
+    assert result["summary"]["nodes"] == {
+        "a100-1": {"nvidia.com/mig-3g.40gb": 2, "nvidia.com/mig-2g.20gb": 2},
+        "a100-2": {"nvidia.com/gpu": 8},
+        "t4": {"nvidia.com/gpu": 24},
+    }
+    (warning,) = result["warnings"]
+    assert "profile two shares nothing on a100-1" in warning
+    assert not role()["changed"]
+
+
+def test_a_first_install_removes_no_mig_layout(role, api):
+    for node in ("a100-1", "a100-2"):
+        role.operator.slices[node] = {0: {"1g.10gb": 7}, 1: {"1g.10gb": 7}}
+    api.patch(f"{NODES}/a100-1", {"metadata": {"labels": {"nvidia.com/gpu.product": "A100-MIG-1g.10gb"}}})
+    role.mig_policies.add("a100-2")
+    assert "labels a100-1, a100-2 nvidia.com/mig.config=all-disabled" in role.refuses()
+    assert "removes the MIG layout" in role(check=True, disruption_ok=True)["warnings"][0]
+
+    api.patch(f"{NODES}/a100-2", {"metadata": {"labels": {RUNS_MANAGER: "false"}}})
+    role.common["nodes"] = {"a100-1": {"mig": "all-1g.10gb"}}
+    result = role()
+    assert result["changes"].index("label Node a100-1") < result["changes"].index("create ClusterPolicy cluster-policy")
+    assert result["summary"]["resources"] == {"nvidia.com/gpu": 8 + 14 + 14}
+    assert result["warnings"] == []
+
+    role.mig_policies.add("a100-1")
+    assert "MIG has two owners on a100-1:" in role(check=True)["warnings"][0]
+
+
+def test_a_pod_with_a_dra_claim_holds_a_gpu(role, api):
+    role(wait=False)
+    claim, pod = yaml.safe_load_all((FAULTS / "kubernetes-dra-pod.yml").read_text().replace("n2", "t4"))
+    claims = "/apis/resource.k8s.io/v1/namespaces/ml/resourceclaims"
+    api.create("/api/v1/namespaces", "ml")
+    api.call("POST", claims, claim)
+    api.call("POST", "/api/v1/namespaces/ml/pods", pod)
+    assert "would take the GPUs from ml/dra." in role.refuses(state="absent")
+
+    card = {"request": "g", "driver": "nic.example.org", "pool": "t4", "device": "port-0"}
+    api.patch(f"{claims}/gpu/status", {"status": {"allocation": {"devices": {"results": [card]}}}})
+    assert role(state="absent", check=True)["warnings"] == []

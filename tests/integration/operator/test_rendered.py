@@ -8,10 +8,14 @@ import tarfile
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.steps import run_step
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.operations import Controller, run_operation
 from support import ROOT
 from support.ansible import OLDEST, run_playbook
-from support.operator import program
+from support.operator import FAULTS, program
+
+
+def fault(name):
+    return yaml.safe_load((FAULTS / f"{name}.yml").read_text())["settings"]["values"]
 
 
 @pytest.fixture
@@ -19,7 +23,7 @@ def render(charts, tmp_path):
     def render(check=False, **settings):
         common = {"state": "rendered", "output_dir": str(tmp_path / "out"), "kubeconfig": str(tmp_path / "none")}
         settings = {**common, "chart": charts["v26.7.0"], "helm": program("helm"), **settings}
-        return run_step({"step": "apply", "settings": settings}, check, None)
+        return run_operation({"operation": "apply", "settings": settings}, check, Controller(None, print, set))
 
     return render
 
@@ -44,6 +48,15 @@ def test_the_folder_follows_the_variables(render, tmp_path):
     assert file.read_text() == "mine"
 
 
+def test_a_file_of_a_newer_format_is_left_alone(render, tmp_path):
+    render()
+    file = tmp_path / "out/60-dashboard.yaml"
+    newer = file.read_text().replace("(format 1)", "(format 2)")
+    file.write_text(newer)
+    assert "has a newer format" in render(dashboard=False)["msg"]
+    assert file.read_text() == newer
+
+
 @pytest.mark.parametrize(
     ("values", "message"),
     [
@@ -55,11 +68,27 @@ def test_the_folder_follows_the_variables(render, tmp_path):
         ({"dcgmExporter": {"config": {"nmae": "x"}}}, "Did you mean dcgmExporter.config.name?"),
         ({"node-feature-discovery": {"wroker": {}}}, "Did you mean node-feature-discovery.worker?"),
         ({"node-feature-discovery": {"worker": {"config": {"any": 1}}}, "daemonsets": {"annotations": {"a": "b"}}}, ""),
+        (fault("operator-valid-key-refused"), ""),
+        ({"node-feature-discovery": {"master": {"podDisruptionBudget": {"maxUnavailable": 1}}}}, ""),
+        ({"logLevel": "debug"}, ""),
+        ({"logLevel": "debug", "logLevl": "debug"}, "gpu_operator_values: unknown key logLevl."),
     ],
 )
 def test_values_are_held_against_the_chart(render, values, message):
     result = render(values=values)
     assert message in result.get("msg", "") and bool(message) == result.get("failed", False)
+
+
+def test_every_problem_is_told_at_once_and_only_a_slip_gets_a_hint(render):
+    values = {**fault("operator-retired-key-hint"), "dcgmExporter": {"serviceMonitor": {"intervall": "5s"}}}
+    lines = render(values={**values, "mig": {"strategy": "all"}})["msg"].splitlines()
+    assert lines[0] == "gpu_operator_values has 4 problems:"
+    assert sorted(lines[1:5]) == [
+        "- mig.strategy is 'all'. Allowed: 'none', 'single', 'mixed'.",
+        "- unknown key cdi.default.",
+        "- unknown key dcgmExporter.serviceMonitor.intervall. Did you mean dcgmExporter.serviceMonitor.interval?",
+        "- unknown key operator.defaultRuntime.",
+    ]
 
 
 def test_a_chart_may_be_a_folder_but_not_any_file(render, charts, tmp_path):

@@ -52,6 +52,10 @@ class Site:
         plugins = tomllib.loads(subprocess.check_output(command, text=True))["plugins"]
         return {key: value for name in plugins if ".cri" in name for key, value in plugins[name].items()}
 
+    def newest_version(self):
+        """Of containerd's configuration."""
+        return tomllib.loads(subprocess.check_output(["containerd", "config", "default"], text=True))["version"]
+
     def start(self, unit):
         with (self.root / "units" / f"{unit}.service").open("a") as file:
             file.write("+")
@@ -82,3 +86,13 @@ def site(suite, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFLEET_STATE_DIR", str(root / "state"))
     monkeypatch.setenv("GPUFLEET_RUN_DIR", str(root / "run"))
     return Site(root)
+
+
+@pytest.fixture
+def gpu(site):
+    """A driver root with one GPU, named in the refresh unit's environment file. Gives the specification's path."""
+    (site.root / "dev").mkdir()
+    (site.root / "dev/nvidia0").touch()
+    spec = site.root / "cdi/nvidia.yaml"
+    site.write("cdi_config", f'# A=b\nNVIDIA_CTK_DRIVER_ROOT="{site.root}"\r\nNVIDIA_CTK_CDI_OUTPUT_FILE_PATH={spec}\n')
+    return spec

@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
 
 CRI = 'plugins."io.containerd.grpc.v1.cri"'
 RUNTIME = "/usr/bin/nvidia-container-runtime"
@@ -103,6 +103,13 @@ def test_a_drop_in_from_before_is_adopted_unless_settings_would_be_lost(site):
     site.write("containerd_drop_in", theirs)
     site.run("containerd")
     assert site.cri()["containerd"]["default_runtime_name"] == "nvidia"
+    site.run(state="absent")
+    assert site.paths["containerd_drop_in"].read_text() == theirs
+
+
+def test_a_drop_in_that_the_site_has_come_to_import_by_name_is_emptied_and_not_removed(site):
+    site.run("containerd")
+    site.write("containerd_config", 'version = 2\nimports = ["conf.d/99-nvidia.toml"]\n')
     site.run(state="absent")
     assert site.paths["containerd_drop_in"].exists(), "containerd does not start without a file it imports by name"
     assert list(site.cri()["containerd"]["runtimes"]) == ["runc"]

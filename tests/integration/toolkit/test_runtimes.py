@@ -6,8 +6,8 @@ import pytest
 import tomllib
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._toolkit import files
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base import edits
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import FileError, GpuFleetError
 from support import ROOT
 from support.ansible import OLDEST, run_playbook
 
@@ -15,17 +15,7 @@ DAEMON = {"log-driver": "local", "default-runtime": "crun", "runtimes": {"crun":
 
 
 def daemon(site):
-    return json.loads(site.paths["docker_config"].read_text())
-
-
-@pytest.fixture
-def gpu(site):
-    """A driver root with one GPU, named in the refresh unit's environment file. Gives the specification's path."""
-    (site.root / "dev").mkdir()
-    (site.root / "dev/nvidia0").touch()
-    spec = site.root / "cdi/nvidia.yaml"
-    site.write("cdi_config", f'# A=b\nNVIDIA_CTK_DRIVER_ROOT="{site.root}"\r\nNVIDIA_CTK_CDI_OUTPUT_FILE_PATH={spec}\n')
-    return spec
+    return json.loads(site.paths["docker_config"].read_bytes())
 
 
 @pytest.mark.parametrize("suite", ["bookworm", "trixie"])
@@ -75,7 +65,7 @@ def test_the_sites_own_entry_for_the_runtime_stays(site):
         ('{"debug": true,}', {}, "not valid JSON"),
         ('{"runtimes": []}', {}, "runtimes in .* must be a JSON object"),
         ("{}", {"runtimes": "docker, contianerd"}, "Did you mean containerd"),
-        ("{}", {"default_runtime": "nvidia"}, "Allowed: true, false"),
+        ("{}", {"default_runtime": "nvidia"}, "Allowed: true or false"),
         ("{}", {"docker_config": "daemon.json"}, "must be an absolute path"),
     ],
 )
@@ -88,15 +78,15 @@ def test_bad_input_changes_no_runtime(site, text, options, message):
 
 
 def test_a_failed_write_takes_back_the_other_runtimes_files(site, monkeypatch):
-    def write(path, content, mode, real=files.write_atomically):
+    def write(path, content, mode, real=edits.write_atomically):
         if path.name == "daemon.json":
-            raise GpuFleetError("No space left on device.")
+            raise FileError("No space left on device.")
         real(path, content, mode)
 
     site.write("containerd_config", "version = 2\n")
     site.start("containerd")
     before = site.files()
-    monkeypatch.setattr(files, "write_atomically", write)
+    monkeypatch.setattr(edits, "write_atomically", write)
     with pytest.raises(GpuFleetError, match="files are as they were"):
         site.run("containerd", "docker", restart=True)
     assert site.files() == before

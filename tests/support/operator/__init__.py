@@ -1,6 +1,10 @@
 """A real Kubernetes API server, a stand-in chart, and the parts of a cluster that the tests play."""
 
+from pathlib import Path
+
 from support import CACHE, require
+
+FAULTS = Path(__file__).parent / "faults"
 
 
 def program(name, prefix="kubernetes"):

@@ -1,15 +1,18 @@
 """Plays the operator, its operands and the kubelets, one round at a time, as their sources say that they behave.
 
-In particular: a pod reads its ConfigMap only when it starts, the ClusterPolicy's state lags behind its spec, and the
-MIG manager acts only when it starts or its node's label changes.
+In particular: a pod reads its ConfigMap only when it starts, the ClusterPolicy's state lags behind its spec, driver
+pods are replaced only by the upgrade controller, and the MIG manager acts only when it starts or its node's label
+changes. An image cannot be pulled if its tag has the word "missing".
 """
 
 import collections
+import datetime
 import json
 
 import yaml
 
 from support.operator.server import NODES, POLICIES
+from support.operator.upgrades import DriverUpgrades, cannot_pull
 
 LAYOUT, VERDICT, SHARING = "nvidia.com/mig.config", "nvidia.com/mig.config.state", "nvidia.com/device-plugin.config"
 DRIVER, PLUGIN, MANAGER = "nvidia-driver-daemonset", "nvidia-device-plugin-daemonset", "nvidia-mig-manager"
@@ -21,6 +24,7 @@ OPERANDS = {
     MANAGER: "migManager",
     "nvidia-dcgm-exporter": "dcgmExporter",
 }
+RUNS_MANAGER = "nvidia.com/gpu.deploy.mig-manager"
 A100 = {"1g.10gb", "1g.10gb+me", "2g.20gb", "3g.40gb", "7g.80gb"}
 GENERATED = {
     "all-disabled": [{"devices": "all", "mig-enabled": False}],
@@ -55,6 +59,9 @@ class Operator:
         self.broken = set()  # DaemonSets whose pods do not get ready.
         self.busy = set()  # Nodes on which a MIG change fails.
         self.slices = collections.defaultdict(dict)  # By node and GPU: the MIG devices, or None.
+        self.lag = 0  # The rounds that pass before it looks at the ClusterPolicy again.
+        self.upgrades = DriverUpgrades(api)
+        self._time = datetime.datetime(2026, 1, 1)
         self._specs, self._loaded, self._seen, self._due = {}, {}, {}, set()
 
     def round(self):
@@ -62,13 +69,39 @@ class Operator:
             if "deletionTimestamp" in pod["metadata"]:
                 self.api.delete("/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"]))
         homes = self.api.items("/apis/apps/v1/deployments", labelSelector="app.kubernetes.io/component=gpu-operator")
-        for policy in self.api.items(POLICIES) if homes else []:
+        running = [self._run_deployment(home) for home in homes]
+        self.lag = max(0, self.lag - 1)
+        for policy in self.api.items(POLICIES) if any(running) and not self.lag else []:
             self.namespace = homes[0]["metadata"]["namespace"]
             self._run_nodes(policy["spec"])
             waiting = [name for name in OPERANDS if not self._run_operand(name, policy["spec"])]
-            status = {"state": "notReady" if waiting else "ready"}
-            if policy.get("status") != status:
-                self.api.patch(f"{POLICIES}/{policy['metadata']['name']}/status", {"status": status})
+            self._set_state(policy, "notReady" if waiting else "ready")
+
+    def _run_deployment(self, item):
+        """Whether any pod of the operator runs. The old one stays until the new one is ready."""
+        namespace, old = item["metadata"]["namespace"], item["status"]
+        if old.get("observedGeneration") != item["metadata"]["generation"]:
+            image = item["spec"]["template"]["spec"]["containers"][0]["image"]
+            pod = f"/api/v1/namespaces/{namespace}/pods/gpu-operator-new"
+            self.api.delete(pod)
+            status = {"replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}
+            if "missing" in image:
+                up = old.get("availableReplicas", 0)
+                status.update(replicas=up + 1, readyReplicas=up, availableReplicas=up)
+                add_pod(self.api, "gpu-operator-new", "cpu", namespace, labels=item["metadata"]["labels"])
+                self.api.patch(f"{pod}/status", {"status": cannot_pull(image)})
+            status["observedGeneration"] = item["metadata"]["generation"]
+            path = f"/apis/apps/v1/namespaces/{namespace}/deployments/{item['metadata']['name']}/status"
+            self.api.patch(path, {"status": status})
+        return old.get("availableReplicas")
+
+    def _set_state(self, policy, state):
+        if policy.get("status", {}).get("state") != state:
+            self._time += datetime.timedelta(seconds=1)
+            ready = {"type": "Ready", "status": str(state == "ready"), "reason": "Reconciled", "message": ""}
+            conditions = [{**ready, "lastTransitionTime": f"{self._time.isoformat()}Z"}]
+            status = {"state": state, "conditions": conditions}
+            self.api.patch(f"{POLICIES}/{policy['metadata']['name']}/status", {"status": status})
 
     def _run_operand(self, name, spec):
         part = spec.get(OPERANDS[name], {})
@@ -77,11 +110,14 @@ class Operator:
         if not part.get("enabled", True):
             self.api.delete(f"{folder}/{name}")
             return True
-        settings = json.dumps([part, spec["daemonsets"]], sort_keys=True)
+        used = {key: value for key, value in part.items() if key not in ("upgradePolicy", "serviceMonitor")}
+        strategy = spec.get("mig", {}).get("strategy") if OPERANDS[name] == "devicePlugin" else None
+        settings = json.dumps([used, spec["daemonsets"], strategy], sort_keys=True)
+        image = f"{name}:{part.get('version', 'v1')}" + ("-ubuntu24.04" if name == DRIVER else "")
         if not live or self._specs.get(name) != settings:
             self._specs[name] = settings
             pod = {
-                "containers": [{"name": "main", "image": "none", "args": [settings]}],
+                "containers": [{"name": "main", "image": image, "args": [settings]}],
                 "volumes": [{"name": config, "configMap": {"name": config}}] if config else [],
             }
             template = {"metadata": {"labels": {"app": name}}, "spec": pod}
@@ -90,6 +126,9 @@ class Operator:
             else:
                 self.api.create(folder, name, spec={"selector": {"matchLabels": {"app": name}}, "template": template})
             return False
+        if name == DRIVER:
+            self.starts[name] = live["metadata"]["generation"]
+            return self.upgrades.round(live, spec)
         if live["status"].get("observedGeneration") != live["metadata"]["generation"]:
             mounted = self.api.get(f"/api/v1/namespaces/{self.namespace}/configmaps/{config}") if config else {}
             self._loaded[name] = (mounted or {}).get("data", {}), part.get("config", {}).get("default")
@@ -104,17 +143,25 @@ class Operator:
         for node in self.api.items(NODES):
             name, labels = node["metadata"]["name"], node["metadata"].get("labels", {})
             gpus = int(node["metadata"]["annotations"]["test/gpus"])
+            sandbox = spec.get("sandboxWorkloads", {})
+            workload = labels.get("nvidia.com/gpu.workload.config", sandbox.get("defaultWorkload"))
+            if gpus and sandbox.get("enabled") and workload != "container":
+                self._offer(node, {"nvidia.com/GA102GL_A10": gpus})
+                continue
             if gpus and PLUGIN in self._loaded and PLUGIN not in self.broken:
-                self._advertise(node, gpus, spec.get("mig", {}).get("strategy", "single"))
-            if labels.get("nvidia.com/mig.capable") == "true" and MANAGER in self._loaded:
+                self._advertise(node, gpus, spec.get("mig", {}).get("strategy"))
+            manager = spec.get("migManager", {})
+            if labels.get("nvidia.com/mig.capable") != "true" or not manager.get("enabled", True):
+                continue
+            if LAYOUT not in labels and manager.get("config", {}).get("default") == "all-disabled":
+                self._label(name, {LAYOUT: "all-disabled"})
+            elif LAYOUT in labels and MANAGER in self._loaded and labels.get(RUNS_MANAGER) != "false":
                 self._manage_mig(name, labels, gpus)
 
     def _label(self, node, labels):
         self.api.patch(f"{NODES}/{node}", {"metadata": {"labels": labels}})
 
     def _manage_mig(self, node, labels, gpus):
-        if LAYOUT not in labels:
-            return self._label(node, {LAYOUT: "all-disabled"})
         pod = self.api.get(f"/api/v1/namespaces/{self.namespace}/pods/{MANAGER}-{node}")
         pod = pod or add_pod(self.api, f"{MANAGER}-{node}", node, self.namespace, DAEMON, labels={"app": MANAGER})
         cue = (labels[LAYOUT], self.starts[MANAGER], pod["metadata"]["uid"])
@@ -126,7 +173,6 @@ class Operator:
         elif node in self._due:
             self._due.remove(node)
             self._label(node, {VERDICT: "success" if self._partition(node, labels[LAYOUT], gpus) else "failed"})
-        return None
 
     def _partition(self, node, layout, gpus):
         text = self._loaded[MANAGER][0].get("config.yaml")
@@ -142,25 +188,34 @@ class Operator:
 
     def _advertise(self, node, gpus, strategy):
         name, labels = node["metadata"]["name"], node["metadata"]["labels"]
+        files, default = self._loaded[PLUGIN]
+        config = yaml.safe_load(files.get(labels.get(SHARING, default), "{}"))
+        # The ClusterPolicy's strategy arrives as an environment variable, which overrules the file.
+        strategy = strategy or config.get("flags", {}).get("migStrategy", "none")
         devices = collections.Counter()
         for gpu in range(gpus):
             slices = self.slices[name].get(gpu)
-            for profile, count in ({None: 1} if slices is None else slices).items():
+            for profile, count in ({None: 1} if slices is None or strategy == "none" else slices).items():
                 mixed = profile and strategy == "mixed"
                 devices["nvidia.com/" + ("mig-" + profile.replace("+", ".") if mixed else "gpu")] += count
         count = str(devices["nvidia.com/gpu"] if strategy == "single" else gpus)
-        files, default = self._loaded[PLUGIN]
-        sharing = yaml.safe_load(files.get(labels.get(SHARING, default), "{}")).get("sharing", {})
+        sharing = config.get("sharing", {})
+        if "mps" in sharing and strategy == "mixed":  # The plugin refuses to start.
+            self._offer(node, {})
+            return
         for method in sharing.values():
             for item in method["resources"]:
                 amount = devices.pop(item["name"], 0) * item["replicas"]
-                devices[item["name"] + ".shared" * method.get("renameByDefault", False)] = amount
+                devices[item["name"] + (".shared" if method.get("renameByDefault") else "")] = amount
         found = {"nvidia.com/gpu.count": count, "nvidia.com/gpu.sharing-strategy": next(iter(sharing), "none")}
         slices = self.slices[name].get(0) if strategy == "single" else None
         found["nvidia.com/gpu.product"] = "GPU" + "".join(f"-MIG-{profile}" for profile in slices or {})
         if not found.items() <= labels.items():
             self._label(name, found)
-        old = node["status"].get("allocatable", {})
+        self._offer(node, devices)
+
+    def _offer(self, node, devices):
+        name, old = node["metadata"]["name"], node["status"].get("allocatable", {})
         new = {**dict.fromkeys(old, "0"), **{resource: str(amount) for resource, amount in devices.items()}}
         if new != old:
             self.api.patch(f"{NODES}/{name}/status", {"status": {"allocatable": new}})

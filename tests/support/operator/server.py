@@ -112,6 +112,8 @@ def api_server(folder):
     client, peer, secure = free_ports(3)
     client, peer, token = f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}", secrets.token_hex(16)
     subprocess.run(["openssl", "genrsa", "-out", folder / "sa.key", "2048"], check=True, capture_output=True)
+    certificate = "openssl req -x509 -key sa.key -subj /CN=by-certificate -out client.crt"
+    subprocess.run(certificate.split(), cwd=folder, check=True, capture_output=True)
     (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
     cluster = {"server": f"https://127.0.0.1:{secure}", "certificate-authority": "certs/apiserver.crt"}
     config = {
@@ -130,7 +132,7 @@ def api_server(folder):
         --endpoint-reconciler-type=none --cert-dir=certs --allow-privileged=true --token-auth-file=tokens.csv
         --authorization-mode=RBAC --service-cluster-ip-range=10.0.0.0/24 --service-account-key-file=sa.key
         --service-account-signing-key-file=sa.key --service-account-issuer=https://kubernetes.default.svc
-        --disable-admission-plugins=ServiceAccount"""
+        --disable-admission-plugins=ServiceAccount --client-ca-file=client.crt"""
     with running([program("etcd"), *etcd.split()], folder):  # noqa: SIM117
         with running([program("kube-apiserver"), *server.split()], folder) as process:
             api = Api(folder / "kubeconfig")

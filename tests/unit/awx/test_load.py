@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import shutil
 import socket
 import ssl
@@ -10,7 +11,7 @@ import subprocess
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._awx import load as loader
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._awx.client import Client
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._awx.objects import Objects
@@ -18,19 +19,22 @@ from support import ROOT, require
 from support.awx import LOGIN, NODES, TOKEN, Awx
 
 URL = "https://git.example.org/gpufleet.git"
-SITE = loader.Site("Datacentre", credentials=("GPU hosts",), kubernetes_credential="Cluster", scm_url=URL, image="ee:1")
+CONFIG = loader.AwxConfig(
+    "Datacentre", credentials=("GPU hosts",), kubernetes_credential="Cluster", scm_url=URL, image="ee:1"
+)
 
 
 @pytest.fixture
 def awx(monkeypatch):
     monkeypatch.setattr(loader, "SYNC_POLL", 0)
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)  # Ansible reads the system's CAs anew for each request.
     with Awx() as server:
         yield server
 
 
 def load(awx, check=False, env=None, **site):
     objects = Objects(Client({**awx.env, **(env or {})}), check)
-    loader.load(objects, SITE._replace(**site))
+    loader.load(objects, CONFIG._replace(**site))
     return objects.changes
 
 
@@ -50,20 +54,59 @@ def test_everything_is_loaded_and_a_second_run_writes_nothing(awx):
     assert steps(awx, "gpufleet rollout") == [
         ("gpufleet configure", "check", "success_nodes"),
         ("Apply the GPU policy?", None, "success_nodes"),
-        ("gpufleet configure", None, "always_nodes"),
+        ("gpufleet configure", None, "success_nodes"),
         ("gpufleet audit", None),
     ]
-    (schedule,) = awx.all("schedules")
+    schedule = awx.named("gpufleet nightly audit")
     assert schedule["unified_job_template"] == awx.named("gpufleet sliced audit")["id"]
     assert "FREQ=DAILY" in schedule["rrule"]
     assert awx.named("gpufleet power cap")["playbook"] == "playbooks/power_cap.yml"
     assert awx.objects[awx.all("projects")[0]["default_environment"]]["image"] == "ee:1"
-    for template in awx.all("job_templates"):
-        kinds = [awx.objects[number]["kind"] for number in template["credentials"]]
-        assert kinds == ["kubernetes" if "operator" in template["name"] else "ssh"]
-        assert template["survey_enabled"]
+    assert all(template["survey_enabled"] for template in awx.all("job_templates"))
     awx.writes.clear()
     assert (load(awx), load(awx, scm_url="", image=""), awx.writes) == ([], [], [])
+
+
+def test_repairs_are_scheduled_only_once_the_site_turns_that_on(awx):
+    load(awx)
+    schedule = awx.named("gpufleet hourly repair")
+    assert (schedule["unified_job_template"], schedule["enabled"]) == (awx.named("gpufleet repair")["id"], False)
+    schedule.update(enabled=True)
+    assert load(awx) == []
+
+
+def test_every_public_playbook_that_acts_on_hosts_has_a_template():
+    templates = {one["fields"]["playbook"] for one in loader.read_data()["job_templates"]}
+    public = {f"playbooks/{path.name}" for path in (ROOT / "playbooks").glob("*.yml")}
+    assert public - templates == {"playbooks/awx.yml", "playbooks/demo.yml"}
+
+
+def test_every_template_honours_a_limit(awx):
+    load(awx)
+    assert all(one["ask_limit_on_launch"] for one in awx.all("job_templates") + awx.all("workflow_job_templates"))
+
+
+def test_templates_that_can_drain_get_the_kubernetes_credential(awx):
+    load(awx)
+
+    def kinds(name):
+        return [awx.objects[number]["kind"] for number in awx.named(f"gpufleet {name}")["credentials"]]
+
+    for name in ("configure", "site", "maintain", "remove", "repair"):
+        assert kinds(name) == ["ssh", "kubernetes"]
+    assert kinds("power cap") == kinds("audit") == ["ssh"]
+    assert kinds("gpu operator") == ["kubernetes"]
+
+
+def test_a_rollout_of_the_first_release_loses_the_link_that_hid_a_failed_apply(awx):
+    load(awx)
+    (node,) = awx.all(NODES, identifier="apply")
+    node.update(always_nodes=node["success_nodes"], success_nodes=[])
+    assert load(awx, check=True) == load(awx) != []
+    assert steps(awx, "gpufleet rollout")[2:] == [
+        ("gpufleet configure", None, "success_nodes"),
+        ("gpufleet audit", None),
+    ]
 
 
 def test_only_the_audit_can_be_sliced_even_after_an_edit(awx):
@@ -77,7 +120,7 @@ def test_only_the_audit_can_be_sliced_even_after_an_edit(awx):
 def test_unanswered_question_cannot_outrank_the_inventory():
     data = loader.read_data()
     of_roles = {name for path in ROOT.glob("roles/*/defaults/main.yml") for name in yaml.safe_load(path.read_text())}
-    patterns = ("playbooks/*.yml", "playbooks/tasks/*.yml", "roles/*/tasks/*.yml", "roles/*/vars/*.yml")
+    patterns = ("playbooks/*.yml", "playbooks/internal/**/*.yml", "roles/*/tasks/*.yml", "plugins/**/*.py")
     read = "".join(path.read_text() for pattern in patterns for path in ROOT.glob(pattern))
     assert of_roles
     for question in (question for owner in data["job_templates"] + data["workflows"] for question in owner["survey"]):
@@ -88,7 +131,7 @@ def test_unanswered_question_cannot_outrank_the_inventory():
 
 def test_what_the_site_added_or_tuned_stays(awx):
     load(awx)
-    template, (schedule,) = awx.named("gpufleet audit slices"), awx.all("schedules")
+    template, schedule = awx.named("gpufleet audit slices"), awx.named("gpufleet nightly audit")
     template.update(job_slice_count=10, forks=7, extra_vars="---\nsite: 1\n")
     template["survey"]["spec"] = [{"variable": "ticket", "question_name": "Ticket", "type": "text", "required": True}]
     schedule.update(enabled=False)
@@ -109,8 +152,9 @@ def test_check_mode_writes_nothing(awx):
 
 
 def test_load_cut_short_never_leaves_an_apply_without_approval_and_can_be_resumed(awx):
-    for allowed in range(1, 200):
-        awx.allowed_writes = allowed
+    for _ in range(100):
+        # Write by write only from the workflows on, since each load reads all again.
+        awx.allowed_writes = len(awx.writes) + (1 if awx.all("workflow_job_templates") else 6)
         try:
             load(awx)
             break
@@ -185,7 +229,7 @@ def test_password_and_the_path_of_automation_platform(awx):
         ({"CONTROLLER_OAUTH_TOKEN": ""}, "Set CONTROLLER_OAUTH_TOKEN"),
         ({"CONTROLLER_OAUTH_TOKEN": f"{TOKEN}\nmore"}, "line break"),
         ({"CONTROLLER_OAUTH_TOKEN": f"{TOKEN}x"}, "status 401.*Check CONTROLLER_OAUTH_TOKEN"),
-        ({"CONTROLLER_VERIFY_SSL": "maybe"}, "Allowed: true, false"),
+        ({"CONTROLLER_VERIFY_SSL": "maybe"}, "Allowed: true or false"),
     ],
 )
 def test_bad_environment_is_explained_without_the_secret(awx, env, said):
@@ -237,7 +281,7 @@ def test_server_that_is_down(awx):
         ("ask_job_type_on_launch: true", "ask_job_type_on_launch: false", "not configured to prompt"),
         (";INTERVAL=1", "", "INTERVAL required"),
         ('{gpufleet_strict: "true"}', "{gpufleet_strict: true}", "does not suit"),
-        ("always_nodes: [audit]", "always_nodes: [check]", "Cycle detected"),
+        ("success_nodes: [audit]", "success_nodes: [check]", "Cycle detected"),
     ],
 )
 def test_stand_in_refuses_data_that_breaks_a_rule_of_awx(awx, monkeypatch, right, wrong, said):

@@ -4,17 +4,12 @@ import json
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import (
-    olm,
-    policy_fields,
-    readiness,
-    schema,
-    trees,
-)
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._kubernetes import trees
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator import offers, olm, policy_fields, schema
+from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.desired import DesiredState
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.installer import Installer
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.settings import read_settings
-from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._operator.wishes import Wishes
 from support import shared_data
 
 
@@ -36,15 +31,25 @@ def test_known_field_names_are_the_crds():
 @pytest.mark.parametrize("version", ["v26.3.3", "v26.7.0"])
 def test_nvidias_example_conforms_and_gains_defaults(version):
     examples = json.loads(shared_data("kubernetes/gpu-operator", version, "alm-examples.json").read_text())
-    spec = schema.conform(next(e["spec"] for e in examples if e["kind"] == "ClusterPolicy"), real_schema(version))
+    problems = []
+    spec = schema.conform(
+        next(e["spec"] for e in examples if e["kind"] == "ClusterPolicy"), real_schema(version), problems
+    )
+    assert problems == []
     assert spec["operator"] == {"use_ocp_driver_toolkit": True, "runtimeClass": "nvidia", **spec["operator"]}
     assert spec["toolkit"]["installDir"] == "/usr/local/nvidia"
 
 
 def test_openshift_leaves_a_later_releases_fields_to_its_crd():
-    wishes = Wishes(read_settings({"version": "v27.3.0", "values": {"future": {"enabled": True}}}))
-    assert olm.offline_policy(wishes)["spec"]["future"] == {"enabled": True}
-    assert "unknown key future" in wishes.warnings[0]
+    desired = DesiredState(read_settings({"version": "v27.3.0", "values": {"future": {"enabled": True}}}))
+    assert olm.offline_policy(desired)["spec"]["future"] == {"enabled": True}
+    assert "unknown key future" in desired.warnings[0]
+
+
+def test_openshift_names_every_unknown_field():
+    desired = DesiredState(read_settings({"values": {"drivr": {}, "gfd": {"enable": True}}}))
+    with pytest.raises(Invalid, match=r"(?s)2 problems.*gfd\.enable\. .*drivr\. "):
+        olm.offline_policy(desired)
 
 
 def test_an_upgrade_may_not_skip_a_series():
@@ -76,8 +81,8 @@ def test_an_upgrade_may_not_skip_a_series():
 )
 def test_expected_resources(strategy, layout, count, allocatable, ready):
     settings = {"sharing_profiles": {"p": {"time_slicing": 4}}, "sharing_default": "p", "nodes": {"n": {"mig": layout}}}
-    wishes = Wishes(read_settings({**settings, "mig_strategy": strategy}))
-    labels = {**wishes.labels["n"], **({"nvidia.com/gpu.count": count} if count else {})}
+    desired = DesiredState(read_settings({**settings, "mig_strategy": strategy}))
+    labels = {**desired.labels["n"], **({"nvidia.com/gpu.count": count} if count else {})}
     node = {"status": {"allocatable": {"cpu": "500m", **{f"nvidia.com/{k}": v for k, v in allocatable.items()}}}}
-    found = readiness.node_obstacles("n", readiness.offered(node), readiness.expected(wishes, wishes.values, labels))
+    found = offers.node_obstacles("n", offers.offered(node), offers.expected(desired, desired.values, labels))
     assert (found == []) == ready

@@ -1,6 +1,7 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._packages import repository
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._toolkit import packages
 
 KEY = b"-----BEGIN PGP PUBLIC KEY BLOCK-----\n"
@@ -9,8 +10,8 @@ NVIDIA = packages.DEFAULT_REPOSITORY
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    monkeypatch.setattr(packages, "ETC", tmp_path)
-    monkeypatch.setattr(packages, "run_program", lambda command: "installed libnvidia-container1 1.20.0-1\n")
+    monkeypatch.setattr(repository, "ETC", tmp_path)
+    monkeypatch.setattr(repository, "run_program", lambda command: "installed libnvidia-container1 1.20.0-1\n")
 
     def run(key=KEY, check=False, **options):
         options = {"family": "Debian", "state": "present", "manage_repository": True, **options}

@@ -5,7 +5,7 @@ import tomllib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._toolkit import imports, toml
 
 AWKWARD = r'''
@@ -64,6 +64,7 @@ def test_bad_toml_names_the_file_and_line(bad):
     [
         "",
         "imports = []\n",
+        "imports = [\n  # none\n]\n",
         'imports = ["a"]  # b\n',
         'imports = [\n  "a",  # it\'s ]\n]\n',
         "imports = [\n'#a' # b\n]\n",

@@ -13,6 +13,9 @@ mig:
 driver:
   enabled: true
   version: "595.91.07"
+  upgradePolicy: {autoUpgrade: true}
+sandboxWorkloads: {enabled: false, defaultWorkload: container}
+cdi: {enabled: true}
 toolkit:
   enabled: true
   env: []
@@ -21,7 +24,7 @@ devicePlugin:
   config: {create: false, name: "", default: "", data: {}}
 migManager:
   enabled: true
-  config: {name: ""}
+  config: {name: "", default: all-disabled}
 dcgmExporter:
   enabled: true
   serviceMonitor: {enabled: true, interval: 15s}

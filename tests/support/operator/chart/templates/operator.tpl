@@ -10,7 +10,12 @@ spec:
     spec:
       containers:
         - name: operator
-          image: stand-in:{{ .Chart.AppVersion }}
+          image: stand-in:{{ .Values.operator.version | default .Chart.AppVersion }}
+          {{- range $name := list "logLevel" }}
+          {{- with get $.Values $name }}
+          args: [{{ . }}]
+          {{- end }}
+          {{- end }}
           resources: {{ toJson .Values.operator.resources }}
 {{- if .Values.gpuCluster }}
 ---

@@ -5,7 +5,11 @@ metadata:
   name: cluster-policy
   labels: {app.kubernetes.io/managed-by: {{ .Release.Service }}}
 spec:
-  operator: {}
+  operator:
+    runtimeClass: nvidia
+    {{- if .Values.operator.defaultGPUMode }}
+    defaultGPUMode: {{ .Values.operator.defaultGPUMode }}
+    {{- end }}
   dcgm: {enabled: false}
   gfd: {enabled: true}
   nodeStatusExporter: {enabled: false}
@@ -15,10 +19,18 @@ spec:
     annotations: {{ toJson .Values.daemonsets.annotations }}
     {{- end }}
   mig:
+    {{- if .Values.mig.strategy }}
     strategy: {{ .Values.mig.strategy }}
+    {{- end }}
+  sandboxWorkloads:
+    enabled: {{ .Values.sandboxWorkloads.enabled }}
+    defaultWorkload: {{ .Values.sandboxWorkloads.defaultWorkload }}
+  cdi:
+    enabled: {{ .Values.cdi.enabled }}
   driver:
     enabled: {{ .Values.driver.enabled }}
     version: {{ .Values.driver.version | quote }}
+    upgradePolicy: {autoUpgrade: {{ .Values.driver.upgradePolicy.autoUpgrade }}}
   toolkit:
     enabled: {{ .Values.toolkit.enabled }}
     {{- if .Values.toolkit.env }}
@@ -33,9 +45,11 @@ spec:
     {{- end }}
   migManager:
     enabled: {{ .Values.migManager.enabled }}
-    {{- if .Values.migManager.config.name }}
-    config: {name: {{ .Values.migManager.config.name }}}
-    {{- end }}
+    config:
+      {{- if .Values.migManager.config.name }}
+      name: {{ .Values.migManager.config.name }}
+      {{- end }}
+      default: {{ .Values.migManager.config.default | quote }}
   dcgmExporter:
     enabled: {{ .Values.dcgmExporter.enabled }}
     serviceMonitor: {{ toJson .Values.dcgmExporter.serviceMonitor }}

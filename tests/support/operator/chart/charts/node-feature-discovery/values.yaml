@@ -1,3 +1,5 @@
 ---
 worker:
   config: {core: {sleepInterval: 60s}}
+master:
+  podDisruptionBudget: {enable: false, minAvailable: 1}

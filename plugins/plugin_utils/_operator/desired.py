@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ...module_utils._errors import Invalid
-from ...module_utils._text import boolean, check_keys, is_blank, shown
-from . import counters, dashboard, manifests, mig, sharing
-from .settings import Settings, choice, mapping, undefined
-from .trees import Tree, dig, digest, merge, nest
+from ...module_utils._base.errors import Invalid
+from ...module_utils._base.values import boolean, check_keys, is_blank, listed, parse_choice, quoted
+from .._dcgm import counters, dashboard
+from .._kubernetes.gpus import mig_manager_runs, workload_kind
+from .._kubernetes.trees import Tree, dig, digest, merge, nest
+from . import manifests, mig, sharing
+from .settings import MIG_STRATEGIES, Settings, check_label_value, mapping, undefined
 
 SHARING_LABEL = "nvidia.com/device-plugin.config"
 MIG_LABEL = "nvidia.com/mig.config"
@@ -39,7 +41,11 @@ def release_number(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
 
 
-class Wishes:
+def has_gpu(labels: dict[str, str]) -> bool:
+    return "true" in (labels.get("nvidia.com/gpu.present"), labels.get("feature.node.kubernetes.io/pci-10de.present"))
+
+
+class DesiredState:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.warnings: list[str] = []
@@ -49,6 +55,9 @@ class Wishes:
         self.layouts = mig.read_layouts(settings.mig_layouts)
         self.labels = {name: self._node(name, raw) for name, raw in settings.nodes.items()}
         self._check_layout_names()
+        self.default_profile = settings.sharing_default
+        self._copied_from: dict[str, str] = {}  # The user's name for each profile that we have added.
+        self._per_node_strategy = self._add_strategies()
         self.data: dict[manifests.Config, dict[str, str]] = {}
         if self.profiles:
             self.data[manifests.SHARING] = {name: profile.document() for name, profile in self.profiles.items()}
@@ -66,14 +75,75 @@ class Wishes:
         return {**mig.STANDARD, **self.layouts}.get(labels.get(MIG_LABEL, ""))
 
     def profile(self, labels: dict[str, str]) -> sharing.Profile:
-        return self.profiles.get(labels.get(SHARING_LABEL) or self.settings.sharing_default, sharing.UNSHARED)
+        return self.profiles.get(labels.get(SHARING_LABEL) or self.default_profile, sharing.UNSHARED)
+
+    def strategy(self, spec: Tree, labels: dict[str, str]) -> str:
+        return self.profile(labels).mig_strategy or dig(spec, "mig.strategy") or "single"
+
+    def resources(self, spec: Tree, labels: dict[str, str]) -> set[str] | None:
+        """The names of a node's devices before any sharing, or None where only the node can tell."""
+        if self.strategy(spec, labels) != "mixed" or labels.get("nvidia.com/mig.capable") == "false":
+            return {sharing.GPU}
+        layout = self.layout(labels) if mig_manager_runs(spec, labels) else None
+        if not layout or all(part.gpus and not part.rest for part in layout):  # It leaves other GPUs as they are.
+            return None
+        whole = {sharing.GPU for part in layout if part.slices is None}
+        return whole | {sharing.mig_resource(name) for part in layout for name in part.slices or {}}
+
+    def sharing_warnings(self, nodes: dict[str, tuple[dict[str, str], set[str]]]) -> list[str]:
+        """`nodes` has the labels and the resources of each. The device plugin passes over one that the node lacks."""
+        unshared: dict[tuple[str, str, str], list[str]] = {}
+        for node, (labels, resources) in nodes.items():
+            name, profile = labels.get(SHARING_LABEL) or self.default_profile, self.profile(labels)
+            shared = {*profile.replicas, *(profile.offered(resource)[0] for resource in profile.replicas)}
+            if profile.method and resources and not shared & resources:
+                key = (self._copied_from.get(name, name), listed(sorted(profile.replicas)), listed(sorted(resources)))
+                unshared.setdefault(key, []).append(node)
+        return [
+            f"The sharing profile {name} shares nothing on {listed(names)}: it is for {wanted}, and the GPUs there "
+            f"are offered as {found}."
+            for (name, wanted, found), names in unshared.items()
+        ]
+
+    def _add_strategies(self) -> bool:
+        """Where nodes differ in their MIG strategy, each profile states one, and such a node gets a copy of its own."""
+        settings = self.settings
+        usual = settings.mig_strategy or dig(settings.values, "mig.strategy") or "single"
+        own = {
+            node: parse_choice(
+                dig(raw, "mig_strategy"), f"gpu_operator_nodes.{node}.mig_strategy", MIG_STRATEGIES, usual
+            )
+            for node, raw in settings.nodes.items()
+        }
+        if all(strategy == usual for strategy in own.values()):
+            return False
+        parse_choice(usual, "gpu_operator_values: mig.strategy", MIG_STRATEGIES)
+        given = {**self.profiles, "": sharing.UNSHARED}
+        self.profiles = {name: profile._replace(mig_strategy=usual) for name, profile in self.profiles.items()}
+
+        def copy_of(name: str, strategy: str) -> str:
+            copy = f"{name}.mig-{strategy}" if name else f"mig-{strategy}"
+            check_label_value(copy, "With a node's mig_strategy, gpu_operator_sharing_profiles")
+            if copy in given:
+                raise Invalid(
+                    f"gpu_operator_sharing_profiles defines {copy}, which a node's mig_strategy needs. Rename it."
+                )
+            self.profiles[copy], self._copied_from[copy] = given[name]._replace(mig_strategy=strategy), name
+            return copy
+
+        self.default_profile = settings.sharing_default or copy_of("", usual)
+        for node, strategy in own.items():
+            if strategy != usual:
+                labels = self.labels[node]
+                labels[SHARING_LABEL] = copy_of(labels.get(SHARING_LABEL, settings.sharing_default), strategy)
+        return True
 
     def _node(self, name: str, raw: Any) -> dict[str, str]:
         where = f"gpu_operator_nodes.{name}"
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,252}", name):
-            raise Invalid(f"gpu_operator_nodes has {shown(name)}. Allowed: names as `kubectl get nodes` shows them.")
+            raise Invalid(f"gpu_operator_nodes has {quoted(name)}. Allowed: names as `kubectl get nodes` shows them.")
         given = mapping(raw, where)
-        check_keys(given, ["sharing", "mig"], where)
+        check_keys(given, ["sharing", "mig", "mig_strategy"], where)
         labels = {}
         if not is_blank(given.get("sharing")):
             labels[SHARING_LABEL] = str(given["sharing"]).strip()
@@ -110,8 +180,8 @@ class Wishes:
     def _counters(self) -> counters.Counters:
         settings = self.settings
         recent = release_number(settings.version) >= (26, 7) or bool(dig(settings.values, "dcgmExporter.version"))
-        chosen = counters.read_counters(settings.counters, settings.counters_mode == "extend", recent)
-        missing = [name for name in dashboard.FIELDS if name not in chosen or chosen[name][0] == "label"]
+        chosen = counters.read_counters(settings.counters, settings.counters_mode == "extend", recent, "gpu_operator")
+        missing = dashboard.missing_from(chosen)
         if missing and settings.dashboard:
             raise Invalid(
                 f"The dashboard needs metrics that gpu_operator_counters does not give: {', '.join(missing)}. "
@@ -121,8 +191,8 @@ class Wishes:
 
     def _values(self) -> Tree:
         settings = self.settings
-        presets = [choice(name, PRESETS, "gpu_operator_presets") for name in settings.presets]
-        distributions = sorted(_DISTRIBUTIONS.intersection(presets)) + ["OpenShift"] * settings.openshift
+        presets = [parse_choice(name, "gpu_operator_presets", PRESETS) for name in settings.presets]
+        distributions = sorted(_DISTRIBUTIONS.intersection(presets)) + (["OpenShift"] if settings.openshift else [])
         if len(distributions) > 1:
             raise Invalid(f"gpu_operator_presets: a cluster cannot be both {' and '.join(distributions)}.")
         values: Tree = {}
@@ -133,6 +203,8 @@ class Wishes:
             if dig(settings.values, path) not in (None, "", value):
                 raise Invalid(f"gpu_operator_values sets {path}, and so does gpu_operator_{variable}. Remove one.")
             values = merge(values, nest(path, value))
+        if self._per_node_strategy:
+            values = merge(values, nest("mig.strategy", ""))
         env = dig(values, "toolkit.env")
         for item in env if isinstance(env, list) else []:
             if dig(item, "name") in ("CONTAINERD_CONFIG", "RUNTIME_CONFIG") and str(item.get("value")).endswith(
@@ -148,13 +220,15 @@ class Wishes:
         """The values that other variables stand for, each with that variable."""
         settings = self.settings
         sources = {manifests.SHARING: "sharing_profiles", manifests.MIG: "mig_layouts", manifests.COUNTERS: "counters"}
+        if not settings.sharing_profiles:
+            sources[manifests.SHARING] = "nodes.*.mig_strategy"
         derived: dict[str, tuple[str, Any]] = {}
         for config, data in self.data.items():
             derived[config.path] = (sources[config], config.name(data))
             if dig(settings.values, f"{config.component}.config.create"):
                 derived[f"{config.component}.config.create"] = (sources[config], False)
         if self.profiles:
-            derived["devicePlugin.config.default"] = ("sharing_default", settings.sharing_default)
+            derived["devicePlugin.config.default"] = ("sharing_default", self.default_profile)
         if settings.mig_strategy:
             derived["mig.strategy"] = ("mig_strategy", settings.mig_strategy)
         if settings.service_monitor is not None:
@@ -166,8 +240,13 @@ class Wishes:
 
     def check_policy(self, spec: Tree, all_labels: dict[str, dict[str, str]]) -> None:
         """Holds every node's choice against the ClusterPolicy that will be in force."""
-        strategy = dig(spec, "mig.strategy", "single")
+        gpu_nodes = {
+            node: labels
+            for node, labels in all_labels.items()
+            if (has_gpu(labels) or node in self.labels) and workload_kind(spec, labels) == "container"
+        }
         for node, labels in all_labels.items():
+            strategy = self.strategy(spec, labels)
             if MIG_LABEL in self.labels.get(node, {}) and dig(spec, "migManager.enabled") is False:
                 raise Invalid(f"gpu_operator_nodes.{node}.mig needs the MIG manager, but migManager.enabled is false.")
             layout = self.layout(labels) or []
@@ -179,9 +258,17 @@ class Wishes:
                 raise Invalid(
                     f"Node {node} would have both MIG and MPS, which cannot share it. Give it another profile."
                 )
-        used = {self.settings.sharing_default, *(labels.get(SHARING_LABEL) for labels in all_labels.values())}
+            if node in gpu_nodes and strategy == "mixed" and self.profile(labels).method == "mps":
+                raise Invalid(
+                    f"Node {node} would have MPS under the MIG strategy mixed, with which the device plugin does not "
+                    f"start. Set gpu_operator_nodes.{node}.mig_strategy: none."
+                )
+        foreseen = {node: (labels, self.resources(spec, labels) or set()) for node, labels in gpu_nodes.items()}
+        self.warnings += self.sharing_warnings(foreseen)
+        chosen = {self.default_profile, *(labels.get(SHARING_LABEL, "") for labels in all_labels.values())}
+        used = {self._copied_from.get(name, name) for name in chosen}
         self.warnings += [
             f"The sharing profile {name} has no effect: neither gpu_operator_sharing_default nor a node selects it."
-            for name in self.profiles
+            for name in self.settings.sharing_profiles
             if name not in used
         ]

@@ -4,18 +4,40 @@
 from __future__ import annotations
 
 DOCUMENTATION = r"""
-module: _container_runtimes
-short_description: Add NVIDIA's runtime to Docker, containerd and CRI-O, and write the CDI specification
+module: _container_toolkit
+short_description: Pin the NVIDIA Container Toolkit, or add it to the container runtimes
 description:
   - Private to the role C(gpufleet.nvidia.container_toolkit).
-  - Runs C(nvidia-ctk) on staged copies, checks each result with the runtime's own program, and only then writes.
 author: The gpufleet.nvidia maintainers (@gpufleet)
 options:
+  part:
+    description: What to work on.
+    type: str
+    required: true
+    choices:
+      repository: The repository, unless one of the site's files lists it, and the pin. It installs no package.
+      runtimes: Runs C(nvidia-ctk) on staged copies, has each runtime check its result, and only then writes.
   state:
     description: V(examined) only checks the options and the site's files, and needs no C(nvidia-ctk).
     type: str
     choices: [present, absent, examined]
     default: present
+  family:
+    description: The fact C(os_family).
+    type: str
+  version:
+    description: The version of all four packages. Unset means the one that the collection was written for.
+    type: raw
+  manage_repository:
+    description: With V(false) there is only the pin.
+    type: bool
+    default: true
+  repository:
+    description: The URL above C(stable/deb) and C(stable/rpm). Unset means NVIDIA's.
+    type: str
+  key_url:
+    description: The URL of the signing key. Unset means C(gpgkey) in the repository.
+    type: str
   runtimes:
     description: Any of V(docker), V(containerd), V(crio) and V(cdi). Unset means V(docker).
     type: raw
@@ -54,41 +76,26 @@ attributes:
     support: full
 """
 
-EXAMPLES = r"""
-- name: Set up containerd
-  gpufleet.nvidia._container_runtimes:
-    runtimes: [containerd]
-    default_runtime: true
-"""
-
-RETURN = r"""
-files:
-  description: The files that changed.
-  returned: unless O(state=examined)
-  type: list
-  elements: str
-restarted:
-  description: The units that were restarted.
-  returned: unless O(state=examined)
-  type: list
-  elements: str
-restart_required:
-  description: The units that still run with their old configuration.
-  returned: unless O(state=examined)
-  type: list
-  elements: str
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# _toolkit.packages.Result or _toolkit.setup.Result"
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._module import finish
-from ..module_utils._toolkit import setup
+from ..module_utils._ansible.download import download_key
+from ..module_utils._ansible.result import finish
+from ..module_utils._toolkit import packages, setup
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
+            "part": {"type": "str", "required": True, "choices": ["repository", "runtimes"]},
             "state": {"type": "str", "choices": ["present", "absent", "examined"], "default": "present"},
+            "family": {"type": "str"},
+            "version": {"type": "raw"},
+            "manage_repository": {"type": "bool", "default": True},
+            "repository": {"type": "str"},
+            "key_url": {"type": "str", "no_log": False},
             "runtimes": {"type": "raw"},
             "default_runtime": {"type": "raw"},
             "restart": {"type": "bool", "default": False},
@@ -96,6 +103,8 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
+    if module.params["part"] == "repository":
+        finish(module, lambda: packages.run(module.params, module.check_mode, download_key))
     finish(module, lambda: setup.run(module.params, module.check_mode))
 
 

@@ -1,0 +1,7 @@
+---
+settings:
+  values:
+    operator:
+      defaultRuntime: containerd
+    cdi:
+      default: true
