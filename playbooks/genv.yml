@@ -1,6 +1,6 @@
 ---
 - name: Check the target
-  ansible.builtin.import_playbook: _preflight.yml
+  ansible.builtin.import_playbook: internal/target.yml
 
 - name: Set up genv
   hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
@@ -26,4 +26,13 @@
                      'environments': _genv_info.environments | length,
                      'gpus': _genv_info.devices | length,
                      'attached': _genv_info.devices | selectattr('attachments') | map(attribute='index') | list,
+                     'reservations': _genv_info.reservations,
+                     'services': _genv_info.services,
                      'problem': _genv_info.problem}} }}
+
+        - name: Show who has which GPU  # noqa: run-once[task]
+          ansible.builtin.debug:
+            msg: >-
+              {{ dict(ansible_play_batch
+                      | zip(ansible_play_batch | map('extract', hostvars, ['_genv_info', 'summary']) | map('default', []))) }}
+          run_once: true

@@ -31,46 +31,33 @@ options:
     type: str
 """
 
-EXAMPLES = r"""
-- name: Check the variables and the host
-  gpufleet.nvidia._genv_setup:
-    step: plan
-    settings: {group: gpu-users}
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# `changes`, and from the step plan, _genv.setup.Plan"
 
-RETURN = r"""
-changes:
-  description: What was done, or is to be done.
-  returned: success
-  type: list
-  elements: str
-build:
-  description: Whether genv has to be installed.
-  returned: from V(plan)
-  type: bool
-lacks_ensurepip:
-  description: Whether that needs a pip which the node's Python does not have.
-  returned: from V(plan)
-  type: bool
-gid:
-  description: The id of the group, or null.
-  returned: from V(plan)
-  type: int
-ends_enforce:
-  description: Whether the enforce service is installed and no longer wanted.
-  returned: from V(plan)
-  type: bool
-settings:
-  description: The checked variables, quoted for the role's templates.
-  returned: from V(plan)
-  type: dict
-"""
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
+from ..module_utils._ansible.result import finish
 from ..module_utils._genv import settings, setup
 from ..module_utils._genv.upkeep import Outcome
+
+
+def _run(options: dict[str, Any], check: bool) -> dict[str, Any]:
+    outcome, plan = Outcome(), None
+    if options["step"] == "remove":
+        setup.remove(outcome, write=not check)
+    elif options["step"] == "plan" or check:
+        plan = setup.plan(settings.parse(options["settings"]), outcome, check)
+    else:
+        setup.apply(settings.parse(options["settings"]), outcome, options["from_wheels"], options["index_url"])
+    return {
+        **(dict(plan) if plan else {}),
+        "changed": bool(outcome.changes) and (check or options["step"] != "plan"),
+        "changes": outcome.changes,
+        "warnings": outcome.warnings,
+        "diff": {"prepared": "\n".join(outcome.changes)},
+    }
 
 
 def main() -> None:
@@ -83,21 +70,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    options, outcome, result = module.params, Outcome(), {}
-    try:
-        if options["step"] == "remove":
-            setup.remove(outcome, write=not module.check_mode)
-        elif options["step"] == "plan" or module.check_mode:
-            result = setup.plan(settings.parse(options["settings"]), outcome, module.check_mode)
-        else:
-            setup.apply(settings.parse(options["settings"]), outcome, options["from_wheels"], options["index_url"])
-    except GpuFleetError as error:
-        module.fail_json(msg=str(error))
-    for warning in outcome.warnings:
-        module.warn(warning)
-    changed = bool(outcome.changes) and (module.check_mode or options["step"] != "plan")
-    diff = {"prepared": "\n".join(outcome.changes)}
-    module.exit_json(changed=changed, changes=outcome.changes, diff=diff, **result)
+    finish(module, lambda: _run(module.params, module.check_mode))
 
 
 if __name__ == "__main__":

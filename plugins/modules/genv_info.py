@@ -20,6 +20,8 @@ options:
       - genv's state folder.
       - By default E(GENV_TMPDIR), or else the folder that the C(genv) role set up, or else V(/var/tmp/genv).
     type: path
+seealso:
+  - module: gpufleet.nvidia.gpu_facts
 """
 
 EXAMPLES = r"""
@@ -72,29 +74,57 @@ matches_hardware:
   returned: success
   type: bool
 problem:
-  description: How the list differs from the machine, or why C(nvidia-smi) failed, or else null. Also a warning.
+  description:
+    - What is wrong, or else null. It is also a warning.
+    - That is a list that differs from the machine, a failed C(nvidia-smi), a GPU in MIG mode, or a service
+      that is down.
   returned: success
   type: str
+services:
+  description: Whether each service that the role has installed is running.
+  returned: success
+  type: dict
+  sample: {enforce: true, monitor: false}
+  version_added: 1.1.0
+reservations:
+  description: Who has which GPU.
+  returned: success
+  type: list
+  elements: dict
+  version_added: 1.1.0
+  contains:
+    index: {description: The GPU's index., type: int}
+    user: {description: Who has it., type: str}
+    name: {description: The environment's name or null., type: str}
+    environment: {description: The environment's id., type: str}
+    age_seconds: {description: How long it has been attached., type: int}
+summary:
+  description: The reservations and problems, as lines for people.
+  returned: success
+  type: list
+  elements: str
+  sample: ["GPU 0: alice (bert), for 2.5h"]
+  version_added: 1.1.0
 """
 
 from pathlib import Path
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._errors import GpuFleetError
+from ..module_utils._ansible.result import finish
 from ..module_utils._genv import site
 from ..module_utils._genv.report import report
 
 
+def _info(path: Path) -> dict[str, Any]:
+    found = report(path)
+    return {**found, "changed": False, "warnings": [found["problem"]] if found["problem"] else []}
+
+
 def main() -> None:
     module = AnsibleModule(argument_spec={"path": {"type": "path"}}, supports_check_mode=True)
-    try:
-        result = report(Path(module.params["path"] or site.tmpdir()))
-    except GpuFleetError as error:
-        module.fail_json(msg=str(error))
-    if result["problem"]:
-        module.warn(result["problem"])
-    module.exit_json(changed=False, **result)
+    finish(module, lambda: _info(Path(module.params["path"] or site.tmpdir())))
 
 
 if __name__ == "__main__":

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import stat
-import time
 from pathlib import Path
-from typing import Iterator
+from typing import Callable, Iterator
 
-from .._errors import GpuFleetError
-from .._files import MAX_DOCUMENT_BYTES, explained
+from .._base.errors import Busy, GpuFleetError
+from .._base.files import MAX_FILE_BYTES, os_errors_as_messages
+from .._base.locks import flock
+from .processes import lock_holder
 
 DEFAULT = Path("/var/tmp/genv")
 LOCK = "genv.lock"
 ENVS = "envs.json"
 DEVICES = "devices.json"
+BACKUP = "gpufleet-backup.json"
 LOCK_SECONDS = 30.0
+SILENT_SECONDS = 3.0
 
 
 class Folder:
@@ -28,7 +30,7 @@ class Folder:
     @contextlib.contextmanager
     def file(self, name: str) -> Iterator[int | None]:
         """A descriptor to read the file with, or None if there is no such file."""
-        with explained("read", self.path / name):
+        with os_errors_as_messages("read", self.path / name):
             try:
                 self._check(name, os.stat(name, dir_fd=self.descriptor, follow_symlinks=False))
                 descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self.descriptor)
@@ -51,9 +53,9 @@ class Folder:
             if descriptor is None:
                 return None
             with open(descriptor, "rb", closefd=False) as file:
-                content = file.read(MAX_DOCUMENT_BYTES + 1)
-        if len(content) > MAX_DOCUMENT_BYTES:
-            raise GpuFleetError(f"{self.path / name} is larger than the limit of {MAX_DOCUMENT_BYTES} bytes.")
+                content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise GpuFleetError(f"{self.path / name} is larger than the limit of {MAX_FILE_BYTES} bytes.")
         return content
 
     def status(self, name: str) -> os.stat_result | None:
@@ -66,13 +68,29 @@ class Folder:
         That owner keeps it usable even if a hardening script makes the folder sticky (fs.protected_regular).
         """
         folder = os.fstat(self.descriptor)
-        os.fchown(descriptor, folder.st_uid, folder.st_gid)
+        if os.geteuid() in (0, folder.st_uid):
+            os.fchown(descriptor, folder.st_uid, folder.st_gid)
         os.fchmod(descriptor, folder.st_mode & 0o666)
 
     def write(self, name: str, content: bytes) -> None:
-        """Replaces a state file in one step. The caller holds the lock."""
+        """The caller holds the lock. A user's replacement would be that user's file, so users write in place."""
+        if os.geteuid() in (0, os.fstat(self.descriptor).st_uid) or self.status(name) is None:
+            self._replace(name, content)
+        else:
+            self._overwrite(name, content)
+
+    def _overwrite(self, name: str, content: bytes) -> None:
+        with os_errors_as_messages("write", self.path / name):
+            descriptor = os.open(name, os.O_WRONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=self.descriptor)
+            with open(descriptor, "wb") as file:
+                status = os.fstat(descriptor)
+                self._check(name, status)
+                file.write(content.ljust(status.st_size))  # With spaces, so that it is JSON before it is cut too.
+                file.truncate(len(content))
+
+    def _replace(self, name: str, content: bytes) -> None:
         staged = f".{name}.{os.urandom(6).hex()}.tmp"
-        with explained("write", self.path / name):
+        with os_errors_as_messages("write", self.path / name):
             descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self.descriptor)
             try:
                 with open(descriptor, "wb") as file:
@@ -86,32 +104,34 @@ class Folder:
                 raise
 
     @contextlib.contextmanager
-    def locked(self, write: bool = False) -> Iterator[None]:
+    def locked(self, write: bool = False, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
         """Holds genv's own lock. A reader creates nothing: with no lock file, genv has never run here."""
         if write:
-            with explained("create", self.path / LOCK), contextlib.suppress(FileExistsError):
+            with os_errors_as_messages("create", self.path / LOCK), contextlib.suppress(FileExistsError):
                 created = os.open(LOCK, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self.descriptor)
                 with open(created, "wb"):
                     self.share(created)
         with self.file(LOCK) as descriptor:
-            deadline = time.monotonic() + LOCK_SECONDS
-            while descriptor is not None:
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(descriptor, (fcntl.LOCK_EX if write else fcntl.LOCK_SH) | fcntl.LOCK_NB)
-                    break
-                if time.monotonic() > deadline:
-                    raise GpuFleetError(
-                        f"{self.path / LOCK} has been locked for {LOCK_SECONDS:g} seconds, which stops genv for"
-                        " everyone. `lslocks` names the process that holds it."
-                    )
-                time.sleep(0.05)
+            if descriptor is not None:
+                self._lock(descriptor, not write, say)
             yield
+
+    def _lock(self, descriptor: int, shared: bool, say: Callable[[str], None]) -> None:
+        path, inode = self.path / LOCK, os.fstat(descriptor).st_ino
+        with contextlib.suppress(Busy):
+            flock(descriptor, path, min(SILENT_SECONDS, LOCK_SECONDS), shared)
+            return
+        say(f"Waiting for genv's lock, which is held by {lock_holder(inode)}.")
+        try:
+            flock(descriptor, path, LOCK_SECONDS - SILENT_SECONDS, shared)
+        except Busy:
+            raise Busy(f"{path} has been locked for {LOCK_SECONDS:g} seconds, by {lock_holder(inode)}.") from None
 
 
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Folder | None]:
     """The folder, or None if there is none."""
-    with explained("open", path):
+    with os_errors_as_messages("open", path):
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         except FileNotFoundError:

@@ -7,9 +7,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .._errors import GpuFleetError
-from .._files import explained, make_directory, write_atomically
-from .._program import run_program
+from .._base.errors import GpuFleetError
+from .._base.files import make_directory, os_errors_as_messages, write_atomically
+from .._base.process import ProgramError, run_program
 
 NOBODY = 65534
 INIT_SCRIPT = "init.bash"
@@ -19,6 +19,15 @@ COMPANIONS = ("setuptools<80.9", "prometheus-client")
 
 def current(home: Path) -> Path:
     return home / "current"
+
+
+def program(home: Path) -> Path:
+    return current(home) / "bin" / "genv"
+
+
+def shim_folders(home: Path) -> list[Path]:
+    """For the front of an environment's PATH: genv's shims, and our relay behind them."""
+    return [*current(home).resolve().glob("lib/*/site-packages/genv/shims"), home / "relay"]
 
 
 def _become_nobody() -> None:
@@ -39,7 +48,7 @@ def works(home: Path, version: str, python: str) -> bool:
     try:
         same_python = os.path.realpath(release / "bin" / "python") == os.path.realpath(python)
         return same_python and (release / INIT_SCRIPT).is_file() and _genv(release, "version") == version
-    except GpuFleetError:
+    except ProgramError:
         return False
 
 
@@ -51,17 +60,17 @@ def has_ensurepip(python: str) -> bool:
 
 def install(home: Path, version: str, python: str, wheels: Path | None, index_url: str | None) -> None:
     make_directory(home / "releases")
-    with explained("write to", home / "releases"):
+    with os_errors_as_messages("write to", home / "releases"):
         release = Path(tempfile.mkdtemp(prefix=f"{version}-", dir=home / "releases"))
     umask = os.umask(0o022)
     try:
         release.chmod(0o755)
         _build(release, version, python, wheels, index_url)
-        with explained("replace", current(home)):
+        with os_errors_as_messages("replace", current(home)):
             link = release / "link"
             link.symlink_to(release.relative_to(home))
             link.replace(current(home))
-    except GpuFleetError as error:
+    except ProgramError as error:
         shutil.rmtree(release, ignore_errors=True)
         kept = " The installed genv was left as it is." if current(home).exists() else ""
         raise GpuFleetError(f"Cannot install genv {version}.{kept} {error}") from error
@@ -85,7 +94,7 @@ def _build(release: Path, version: str, python: str, wheels: Path | None, index_
         found = _genv(release, "version")
         # Kept in a file, so that no shell has to start Python.
         write_atomically(release / INIT_SCRIPT, _genv(release, "shell", "--init").encode() + b"\n")
-    except GpuFleetError as error:
+    except ProgramError as error:
         raise GpuFleetError(f"It does not run for an ordinary user on {python}. {error}") from error
     if found != version:
         raise GpuFleetError(f"It calls itself {found}: set genv_version to exactly that.")

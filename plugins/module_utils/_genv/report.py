@@ -3,21 +3,35 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
-from . import site, state
+from . import hardware, reservations, services, site, state
+from .processes import printable
 
 
-def report(path: Path) -> dict[str, Any]:
+class Report(TypedDict):
+    path: str
+    environments: list[dict[str, Any]]
+    devices: list[dict[str, Any]]
+    matches_hardware: bool | None
+    problem: str | None
+    services: dict[str, bool]
+    reservations: list[reservations.Reservation]
+    summary: list[str]
+
+
+def report(path: Path) -> Report:
     now = state.read(path)
-    found = state.hardware(site.recorded_environment())
-    mismatch = state.mismatch(path, now, found)
+    found = hardware.ask(site.recorded_environment())
+    mismatch = hardware.mismatch(path, now, found)
+    running, held = services.running(), list(reservations.listed(now))
+    problems = [*filter(None, [mismatch]), *found.problems(), *services.problems(running)]
     return {
         "path": str(path),
         "environments": [
             {
                 "id": environment["eid"],
-                "name": environment["config"]["name"],
+                "name": environment["config"]["name"] and printable(environment["config"]["name"]),
                 "user": environment["username"],
                 "uid": environment["uid"],
                 "created": environment["creation"],
@@ -39,5 +53,8 @@ def report(path: Path) -> dict[str, Any]:
             for device in now.devices or []
         ],
         "matches_hardware": None if now.devices is None or found.error else not mismatch,
-        "problem": mismatch or found.error,
+        "problem": " ".join(problems) or None,
+        "services": running,
+        "reservations": held,
+        "summary": [*(f"GPU {one['index']}: {reservations.describe(one)}" for one in held), *problems],
     }

@@ -1,4 +1,4 @@
-"""The role's variables, checked, and put in the words of shells, units and genv's own command line."""
+"""The role's variables, checked, and put in the words of shells, units and the services' command lines."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping
 
-from .._errors import Invalid
-from .._text import boolean, is_blank, number, shown
+from .._base.errors import Invalid
+from .._base.values import is_blank, parse_boolean, parse_whole_number, quoted
 from .folder import DEFAULT
+from .site import NO_QUOTA, Quota
 
 VERSION = "1.4.3"
-NO_QUOTA = 1024
+MOST_GPUS = 1024
 _SYSTEM_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run", "/dev/shm", "/var/lib", "/var/lib/gpufleet", "/srv", "/mnt")
 _OWN_VARIABLES = {
     "GENV_TMPDIR",
@@ -37,6 +38,8 @@ class Settings:
     enforce: list[str] | None
     monitor: list[str] | None
     monitor_on_loopback: bool
+    quota: Quota
+    accept_env: bool
 
     def for_templates(self) -> dict[str, Any]:
         """Everything is quoted here, so that the templates only place it."""
@@ -49,6 +52,7 @@ class Settings:
             "enforce_arguments": " ".join(self.enforce or []),
             "monitor_arguments": " ".join(self.monitor or []),
             "monitor_on_loopback": self.monitor_on_loopback,
+            "accept_env": self.accept_env,
         }
 
 
@@ -58,15 +62,8 @@ def _unit_word(text: str) -> str:
 
 def _text(name: str, value: Any, pattern: str, allowed: str) -> str:
     if not isinstance(value, (str, int, float)) or not re.fullmatch(pattern, str(value).strip(), re.ASCII):
-        raise Invalid(f"{name} is {shown(value)}. It must be {allowed}.")
+        raise Invalid(f"{name} is {quoted(value)}. It must be {allowed}.")
     return str(value).strip()
-
-
-def _whole(name: str, value: Any, low: int, high: int) -> str:
-    found = number(value)
-    if found is None or found % 1 or not low <= found <= high:
-        raise Invalid(f"{name} is {shown(value)}. It must be a whole number from {low} to {high}.")
-    return str(int(found))
 
 
 class _Variables:
@@ -79,18 +76,15 @@ class _Variables:
         return _text(f"genv_{name}", self.values[name], pattern, allowed) if name in self.values else default
 
     def whole(self, name: str, low: int, high: int, default: str = "") -> str:
-        return _whole(f"genv_{name}", self.values[name], low, high) if name in self.values else default
+        return str(parse_whole_number(self.values[name], f"genv_{name}", low, high)) if name in self.values else default
 
     def flag(self, name: str, default: bool = False) -> bool:
-        found = boolean(self.values.get(name, default))
-        if found is None:
-            raise Invalid(f"genv_{name} is {shown(self.values[name])}. It must be true or false.")
-        return found
+        return parse_boolean(self.values.get(name), f"genv_{name}", default)
 
     def mapping(self, name: str) -> Mapping[Any, Any]:
         found = self.values.get(name, {})
         if not isinstance(found, Mapping):
-            raise Invalid(f"genv_{name} is {shown(found)}. It must be a mapping.")
+            raise Invalid(f"genv_{name} is {quoted(found)}. It must be a mapping.")
         return found
 
 
@@ -105,11 +99,11 @@ def parse(values: Mapping[str, Any]) -> Settings:
         *("--port", variables.whole("monitor_port", 1024, 65535, "8000")),
         *("--interval", variables.whole("monitor_interval", 1, 86400, "10")),
     ]
-    enforce = _enforce_arguments(variables)
+    enforce, quota = _enforce_arguments(variables), _quota(variables)
     if variables.flag("enforce") and not group and not variables.flag("enforce_trust_all_users"):
         raise Invalid(
             f"genv_enforce runs as root and trusts whoever can write to {tmpdir}, which is every user. Set genv_group"
-            " to a group that you trust with root, or consent with genv_enforce_trust_all_users: true."
+            " to a group that you trust with each other's jobs, or consent with genv_enforce_trust_all_users: true."
         )
     return Settings(
         version=variables.text("version", r"\d+(\.\d+)+[\w.+]*", f"one exact version, such as {VERSION}", VERSION),
@@ -120,6 +114,8 @@ def parse(values: Mapping[str, Any]) -> Settings:
         enforce=enforce if variables.flag("enforce") else None,
         monitor=monitor if variables.flag("monitor") else None,
         monitor_on_loopback=address.is_loopback,
+        quota=quota if variables.flag("enforce") else NO_QUOTA,
+        accept_env=variables.flag("ssh_accept_env"),
     )
 
 
@@ -137,7 +133,7 @@ def _address(variables: _Variables) -> ipaddress.IPv4Address | ipaddress.IPv6Add
     try:
         return ipaddress.ip_address(text)
     except ValueError:
-        raise Invalid(f"genv_monitor_address is {shown(text)}. It must be {allowed}.") from None
+        raise Invalid(f"genv_monitor_address is {quoted(text)}. It must be {allowed}.") from None
 
 
 def _own_environment(variables: _Variables) -> dict[str, str]:
@@ -147,10 +143,9 @@ def _own_environment(variables: _Variables) -> dict[str, str]:
         "GENV_TERMINATE_PROCESSES": "" if variables.flag("terminate_processes", True) else "0",
         "GENV_PREACTIVATE": "1" if variables.flag("preactivate") else "",
         "GENV_PREACTIVATE_PROMPT": "" if variables.flag("preactivate_prompt", True) else "0",
-        "GENV_PREACTIVATE_GPUS": variables.whole("preactivate_gpus", 0, NO_QUOTA),
-        # genv evaluates this as shell code.
+        "GENV_PREACTIVATE_GPUS": variables.whole("preactivate_gpus", 0, MOST_GPUS),
         "GENV_PREACTIVATE_ENVIRONMENT_NAME": variables.text(
-            "preactivate_environment_name", r"\w[\w.-]*", "a word of letters, digits and . _ -"
+            "preactivate_environment_name", r"[^\x00-\x1f\x7f]+", "one line of text"
         ),
     }
     return {name: value for name, value in own.items() if value}
@@ -172,17 +167,16 @@ def _enforce_arguments(variables: _Variables) -> list[str]:
     arguments = ["--interval", variables.whole("enforce_interval", 1, 86400, "10")]
     for rule, default in (("env_devices", True), ("env_memory", True), ("non_env_processes", False)):
         arguments.append(("--" if variables.flag(f"enforce_{rule}", default) else "--no-") + rule.replace("_", "-"))
-    name = "genv_enforce_max_devices_for_user"
-    quotas = [
-        _text(f"A key of {name}", user, r"\w[\w.@-]*", "a user name")
-        + "="
-        + _whole(f"{name}.{user}", quota, 0, NO_QUOTA)
-        for user, quota in variables.mapping("enforce_max_devices_for_user").items()
-    ]
-    # genv ignores the quotas of single users unless there is one for everybody.
-    general = variables.whole("enforce_max_devices_per_user", 0, NO_QUOTA, str(NO_QUOTA) if quotas else "")
-    if general:
-        arguments += ["--max-devices-per-user", general]
-    if quotas:
-        arguments += ["--max-devices-for-user", *sorted(quotas)]
     return arguments
+
+
+def _quota(variables: _Variables) -> Quota:
+    name = "genv_enforce_max_devices_for_user"
+    by_user = {
+        _text(f"A key of {name}", user, r"\w[\w.@-]*", "a user name"): parse_whole_number(
+            most, f"{name}.{user}", 0, MOST_GPUS
+        )
+        for user, most in variables.mapping("enforce_max_devices_for_user").items()
+    }
+    everyone = variables.whole("enforce_max_devices_per_user", 0, MOST_GPUS)
+    return Quota(int(everyone) if everyone else None, by_user)

@@ -8,17 +8,18 @@ from __future__ import annotations
 import json
 import os
 import re
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterable
 
-from .._errors import GpuFleetError
-from .._program import run_program
-from .._text import shown
+from .._base.errors import Damaged, GpuFleetError
+from .._base.values import quoted
 from .folder import DEVICES, ENVS, Folder, opened
 
 MIB = 1 << 20
 _UNITS = {"": 1, "b": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": MIB, "gi": 1 << 30}
+TIME_FORMAT = "%d/%m/%Y %H:%M:%S"
 _TEXT_OR_NULL = (str, type(None))
 
 # genv tells its records apart by their keys, so one key more or less breaks it.
@@ -46,10 +47,64 @@ _SHAPES: dict[str, Any] = {
 
 @dataclass
 class State:
-    """What genv would see now: ended environments are gone. `devices` is None until devices.json exists."""
+    """What genv would see now: ended environments are gone. `devices` is None until devices.json exists.
+
+    `guarded` are the ids of the environments that our own commands made.
+    """
 
     environments: list[dict[str, Any]]
     devices: list[dict[str, Any]] | None
+    guarded: set[str] = field(default_factory=set)
+
+    def alive(self) -> State:
+        """A copy, without what has ended."""
+        environments = [
+            {**one, "config": dict(one["config"]), "pids": [pid for pid in one["pids"] if _exists(pid)]}
+            for one in self.environments
+        ]
+        # Only its owner's Jupyter can say whether a kernel lives, so one counts as alive.
+        environments = [one for one in environments if one["pids"] or one["kernel_ids"]]
+        eids = {one["eid"] for one in environments}
+        devices = self.devices and [
+            {**device, "attachments": [dict(one) for one in device["attachments"] if one["eid"] in eids]}
+            for device in self.devices
+        ]
+        return State(environments, devices, self.guarded & eids)
+
+    def environment(self, eid: str | None) -> dict[str, Any] | None:
+        return next((one for one in self.environments if one["eid"] == eid), None)
+
+    def attachments(self, eid: str | None = None) -> list[tuple[int, dict[str, Any]]]:
+        """Those of one environment, or of any, each with its GPU."""
+        every = [(device["index"], one) for device in self.devices or [] for one in device["attachments"]]
+        return [(index, one) for index, one in every if eid in (None, one["eid"])]
+
+    def attached_by(self, uid: int) -> list[int]:
+        return sorted({index for one in self.environments if one["uid"] == uid for index in self.attached(one["eid"])})
+
+    def activate(self, eid: str, uid: int, user: str, pid: int, **config: Any) -> None:
+        self.environments.append(
+            {
+                "eid": eid,
+                "uid": uid,
+                "creation": time.strftime(TIME_FORMAT),
+                "username": user,
+                "config": {"name": None, "gpu_memory": None, "gpus": None, **config},
+                "pids": [pid],
+                "kernel_ids": [],
+            }
+        )
+
+    def attach(self, eid: str, indices: list[int]) -> None:
+        gpu_memory = next(one["config"]["gpu_memory"] for one in self.environments if one["eid"] == eid)
+        for device in self.devices or []:
+            if device["index"] in indices:
+                device["attachments"].append({"eid": eid, "gpu_memory": gpu_memory, "time": time.strftime(TIME_FORMAT)})
+
+    def detach(self, eid: str, index: int | None = None) -> None:
+        for device in self.devices or []:
+            if index in (None, device["index"]):
+                device["attachments"] = [one for one in device["attachments"] if one["eid"] != eid]
 
     def attached(self, eid: str | None = None) -> list[int]:
         """The GPUs of one environment, or of any."""
@@ -66,12 +121,31 @@ class State:
         return None if self.devices is None else [size(device["total_memory"]) // MIB for device in self.devices]
 
 
-def size(text: str) -> int:
+def blank_devices(memory_mib: Iterable[int]) -> list[dict[str, Any]]:
+    return [{"index": index, "total_memory": f"{mib}mi", "attachments": []} for index, mib in enumerate(memory_mib)]
+
+
+def size_or_none(text: str) -> int | None:
     """Bytes, from genv's notation."""
     match = re.fullmatch(r"([0-9]{1,20})([a-z]*)", text)
-    if not match or match[2] not in _UNITS:
-        raise GpuFleetError(f"{shown(text)} is not a size that genv reads, such as 4g, 4gi or 4096mi.")
-    return int(match[1]) * _UNITS[match[2]]
+    return int(match[1]) * _UNITS[match[2]] if match and match[2] in _UNITS else None
+
+
+def size(text: str) -> int:
+    found = size_or_none(text)
+    if found is None:
+        raise GpuFleetError(
+            f"genv cannot read the size {quoted(text)}. Give a whole number and a lower-case unit: 4g, 4gi, 1500m."
+        )
+    return found
+
+
+def moment(text: str) -> float | None:
+    """Seconds since the epoch, from genv's local time."""
+    try:
+        return time.mktime(time.strptime(text, TIME_FORMAT))
+    except (ValueError, OverflowError):
+        return None
 
 
 def _free_bytes(device: dict[str, Any]) -> int:
@@ -79,19 +153,27 @@ def _free_bytes(device: dict[str, Any]) -> int:
     return size(total) - sum(size(attachment["gpu_memory"] or total) for attachment in device["attachments"])
 
 
-def _check(value: Any, shape: Any, where: str) -> None:
+def check_shape(value: Any, shape: Any, where: str) -> None:
     if isinstance(shape, dict):
         if not isinstance(value, dict) or set(value) != set(shape):
             raise GpuFleetError(f"{where} must have exactly the keys {', '.join(shape)}.")
         for key in shape:
-            _check(value[key], shape[key], key)
+            check_shape(value[key], shape[key], key)
     elif isinstance(shape, list):
         if not isinstance(value, list):
             raise GpuFleetError(f"{where} must be a list.")
         for item in value:
-            _check(item, shape[0], f"each item of {where}")
+            check_shape(item, shape[0], f"each item of {where}")
     elif not isinstance(value, shape):
-        raise GpuFleetError(f"{where} cannot be {shown(value)}.")
+        raise GpuFleetError(f"{where} cannot be {quoted(value)}.")
+
+
+def checked(name: str, document: Any) -> list[dict[str, Any]]:
+    check_shape(document, _SHAPES[name], "the file")
+    for device in document.get("devices", []):
+        size(device["total_memory"])
+    (items,) = document.values()
+    return list(items)
 
 
 def records(folder: Folder, name: str) -> list[dict[str, Any]] | None:
@@ -105,20 +187,21 @@ def records(folder: Folder, name: str) -> list[dict[str, Any]] | None:
             document = json.loads(content.decode())  # As strict as genv, which fails on a byte order mark.
         except (ValueError, RecursionError) as error:
             raise GpuFleetError(f"it is not JSON ({error})." if content.strip() else "it is empty.") from error
-        _check(document, _SHAPES[name], "the file")
-        for device in document.get("devices", []):
-            size(device["total_memory"])
+        return checked(name, document)
     except GpuFleetError as error:
-        raise GpuFleetError(
+        raise Damaged(
             f"{folder.path / name} is damaged: {error} It was left as it is. Repair it, or run `genv {key} --reset`"
             " when nobody is using a GPU."
         ) from error
-    return list(document[key])
+
+
+def serialised(name: str, items: list[dict[str, Any]]) -> bytes:
+    (key,) = _SHAPES[name]
+    return json.dumps({key: items}, indent=2).encode()
 
 
 def save(folder: Folder, name: str, items: list[dict[str, Any]]) -> None:
-    (key,) = _SHAPES[name]
-    folder.write(name, json.dumps({key: items}, indent=2).encode())
+    folder.write(name, serialised(name, items))
 
 
 def _exists(pid: int) -> bool:
@@ -133,17 +216,7 @@ def _exists(pid: int) -> bool:
 
 def load(folder: Folder) -> State:
     """The caller holds the lock."""
-    environments = [
-        {**environment, "pids": [pid for pid in environment["pids"] if _exists(pid)]}
-        for environment in records(folder, ENVS) or []
-    ]
-    # Only its owner's Jupyter can say whether a kernel lives, so one counts as alive.
-    environments = [environment for environment in environments if environment["pids"] or environment["kernel_ids"]]
-    alive = {environment["eid"] for environment in environments}
-    devices = records(folder, DEVICES)
-    for device in devices or []:
-        device["attachments"] = [attachment for attachment in device["attachments"] if attachment["eid"] in alive]
-    return State(environments, devices)
+    return State(records(folder, ENVS) or [], records(folder, DEVICES)).alive()
 
 
 def read(path: Path) -> State:
@@ -152,33 +225,3 @@ def read(path: Path) -> State:
             return State([], None)
         with folder.locked():
             return load(folder)
-
-
-@dataclass
-class Hardware:
-    """Each GPU's memory in MiB, or None and the reason."""
-
-    memory_mib: list[int] | None
-    error: str | None = None
-
-
-def hardware(environment: Mapping[str, str]) -> Hardware:
-    """Asks nvidia-smi with the site's variables, since that is where genv's own list comes from."""
-    query = ["nvidia-smi", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
-    try:
-        answer = run_program(query, seconds=30, env={**environment, "GENV_BYPASS": "1"})
-    except GpuFleetError as error:
-        return Hardware(None, str(error))
-    if not re.fullmatch(r"(\s*[0-9]+\n)+", answer):
-        return Hardware(None, f"nvidia-smi gives the GPUs' memory as {shown(answer)}, and genv needs numbers.")
-    return Hardware([int(line) for line in answer.split()])
-
-
-def mismatch(path: Path, state: State, found: Hardware) -> str | None:
-    """How devices.json differs from the hardware, if both are known and it does."""
-    if state.memory_mib is None or found.memory_mib is None or state.memory_mib == found.memory_mib:
-        return None
-    return (
-        f"{path / DEVICES} lists {len(state.memory_mib)} GPUs with {state.memory_mib} MiB, but the machine has"
-        f" {len(found.memory_mib)} with {found.memory_mib} MiB."
-    )

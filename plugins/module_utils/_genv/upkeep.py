@@ -8,12 +8,12 @@ import re
 import stat
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Mapping
+from typing import Any, Mapping
 
-from .._errors import GpuFleetError, Invalid
-from .._files import explained, make_directory
-from . import state
-from .folder import DEVICES, ENVS, LOCK, Folder, opened
+from .._base.errors import Damaged, GpuFleetError, Invalid
+from .._base.files import make_directory, os_errors_as_messages
+from . import backup, hardware, state
+from .folder import BACKUP, DEVICES, ENVS, LOCK, Folder, opened
 
 
 @dataclass
@@ -22,16 +22,15 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def prepare(path: Path, gid: int | None, found: state.Hardware, outcome: Outcome, write: bool) -> None:
+def prepare(path: Path, gid: int | None, found: hardware.Hardware, outcome: Outcome, write: bool) -> None:
     """Makes the folder usable by everyone, or by one group, and brings its list of GPUs up to date."""
-    if found.error:
-        outcome.warnings.append(f"genv cannot hand out GPUs until nvidia-smi works. {found.error}")
+    outcome.warnings += found.problems()
     if not os.path.lexists(path):
         outcome.changes.append(f"create {path}")
         if not write:
             return
         make_directory(path.parent)
-        with explained("create", path):
+        with os_errors_as_messages("create", path):
             path.mkdir(0o700, exist_ok=True)
     with opened(path) as folder:
         if folder is None:
@@ -41,8 +40,8 @@ def prepare(path: Path, gid: int | None, found: state.Hardware, outcome: Outcome
         with folder.locked(write):
             if folder.status(ENVS) is None:
                 outcome.changes.append(f"create {path / ENVS}")
-                if write:
-                    state.save(folder, ENVS, [])
+            if folder.status(BACKUP) is None:
+                outcome.changes.append(f"create {path / BACKUP}")
             _follow_hardware(folder, found, outcome, write)
 
 
@@ -63,32 +62,30 @@ def _set_access(folder: Folder, gid: int | None, outcome: Outcome, write: bool) 
         outcome.changes.append(f"give {path} owner {owner[0]}:{owner[1]} and mode {wanted:04o}")
         return True
 
-    with explained("set the owner and mode of", folder.path):
+    with os_errors_as_messages("set the owner and mode of", folder.path):
         if differs(folder.descriptor, folder.path, mode) and write:
             os.fchown(folder.descriptor, *owner)
             os.fchmod(folder.descriptor, mode)
-        for name in (LOCK, ENVS, DEVICES):
+        for name in (LOCK, ENVS, DEVICES, BACKUP):
             with folder.file(name) as descriptor:
                 if descriptor is not None and differs(descriptor, folder.path / name, mode & 0o666) and write:
                     folder.share(descriptor)
 
 
-def _follow_hardware(folder: Folder, found: state.Hardware, outcome: Outcome, write: bool) -> None:
-    now = state.load(folder)
-    if found.memory_mib is None or now.memory_mib == found.memory_mib:
-        return
-    if now.attached():
-        outcome.warnings.append(
-            f"{state.mismatch(folder.path, now, found)} It stays so while GPUs {now.attached()} are attached."
-        )
-        return
-    outcome.changes.append(f"list {len(found.memory_mib)} GPUs in {folder.path / DEVICES}")
+def _follow_hardware(folder: Folder, found: hardware.Hardware, outcome: Outcome, write: bool) -> None:
+    now, faults = backup.restored(folder)
+    if faults:
+        outcome.changes.append(f"repair the state ({'; '.join(faults)})")
+    if found.memory_mib is not None and now.memory_mib != found.memory_mib:
+        if now.attached():
+            outcome.warnings.append(
+                f"{hardware.mismatch(folder.path, now, found)} It stays so while GPUs {now.attached()} are attached."
+            )
+        else:
+            outcome.changes.append(f"list {len(found.memory_mib)} GPUs in {folder.path / DEVICES}")
+            now.devices = state.blank_devices(found.memory_mib)
     if write:
-        devices = [
-            {"index": index, "total_memory": f"{mib}mi", "attachments": []}
-            for index, mib in enumerate(found.memory_mib)
-        ]
-        state.save(folder, DEVICES, devices)
+        backup.store(folder, now)
 
 
 def boot_time() -> float:
@@ -106,20 +103,24 @@ def after_boot(path: Path, booted: float, environment: Mapping[str, str]) -> Out
             return outcome
         with folder.locked(write=True):
             status = folder.status(ENVS)
-            if status is None:  # On a tmpfs, genv's first user would come to own it.
-                state.save(folder, ENVS, [])
-            elif status.st_mtime < booted and state.records(folder, ENVS):
-                devices = state.records(folder, DEVICES)
-                state.save(folder, ENVS, [])
-                if devices:  # An environment's id is a pid too, so a new one could inherit these.
-                    state.save(folder, DEVICES, [{**device, "attachments": []} for device in devices])
-                outcome.changes.append("drop the environments of the last boot")
-        found = state.hardware(environment)
-        if found.error:
-            outcome.warnings.append(found.error)
+            if status is not None and status.st_mtime < booted:
+                _drop_environments(folder, outcome)
+        found = hardware.ask(environment)
+        outcome.warnings += found.problems()
         with folder.locked(write=True):
             _follow_hardware(folder, found, outcome, write=True)
     return outcome
+
+
+def _drop_environments(folder: Folder, outcome: Outcome) -> None:
+    """Nothing of the last boot is worth keeping, so a damaged file is no obstacle."""
+    devices: list[dict[str, Any]] = []
+    with contextlib.suppress(Damaged):
+        devices = state.records(folder, DEVICES) or []
+    if folder.read(ENVS) != state.serialised(ENVS, []):
+        outcome.changes.append("drop the environments of the last boot")
+    # An environment's id is a pid too, so a new one could inherit attachments.
+    backup.store(folder, state.State([], [{**device, "attachments": []} for device in devices]))
 
 
 def clear(path: Path, outcome: Outcome, write: bool) -> None:
@@ -134,7 +135,7 @@ def clear(path: Path, outcome: Outcome, write: bool) -> None:
                 outcome.changes.append(f"remove {path}")
                 if write:
                     _empty(folder)
-                    with explained("remove", path):
+                    with os_errors_as_messages("remove", path):
                         path.rmdir()
     except GpuFleetError as error:
         outcome.warnings.append(f"{path} was kept. {error}")
@@ -150,6 +151,6 @@ def _empty(folder: Folder) -> None:
         finally:
             os.close(locks)
         os.rmdir("devices", dir_fd=folder.descriptor)
-    for name in (ENVS, DEVICES, LOCK):
+    for name in (ENVS, DEVICES, BACKUP, LOCK):
         with contextlib.suppress(FileNotFoundError):
             os.unlink(name, dir_fd=folder.descriptor)

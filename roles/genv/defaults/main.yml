@@ -8,6 +8,7 @@ genv_wheel_dir: ""
 
 genv_tmpdir: /var/tmp/genv
 genv_group: ""
+genv_ssh_accept_env: false
 
 genv_bypass: false
 genv_terminate_processes: true

@@ -2,12 +2,12 @@
 - name: Take genv out of non-login shells
   ansible.builtin.blockinfile:
     path: /etc/bash.bashrc
-    marker: "{{ _genv_bashrc_marker }}"
+    marker: "{{ _genv_marker }}"
     state: absent
   when: ansible_facts.os_family == 'Debian'
 
 - name: Remove the services, the shell set-up and the tmpfiles rule
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files:
       - {path: "{{ _genv_profile }}"}
       - {path: "{{ _genv_tmpfiles }}"}

@@ -1,6 +1,6 @@
 ---
 - name: Write the shell set-up, the tmpfiles rule and the units
-  gpufleet.nvidia._files:
+  gpufleet.nvidia._install:
     files:
       - {path: "{{ _genv_home }}/relay/nvidia-smi", content: "{{ lookup('file', 'relay.py') }}\n", mode: "0755"}
       - {path: "{{ _genv_home }}/monitor.py", content: "{{ lookup('file', 'monitor.py') }}\n"}
@@ -30,7 +30,7 @@
 - name: Reach non-login shells too
   ansible.builtin.blockinfile:
     path: /etc/bash.bashrc
-    marker: "{{ _genv_bashrc_marker }}"
+    marker: "{{ _genv_marker }}"
     block: if [ -r {{ _genv_profile }} ]; then . {{ _genv_profile }}; fi
     insertbefore: BOF
   when: ansible_facts.os_family == 'Debian'

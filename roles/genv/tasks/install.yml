@@ -49,6 +49,6 @@
   register: _genv_applied
   when: _genv_plan.changes | length > 0 and not ansible_check_mode
 
-- name: Install gpufleet, for `genv pick` and the boot service
+- name: Install gpufleet, which the command and the services run
   ansible.builtin.include_role:
     name: gpufleet.nvidia.node_tool

@@ -16,3 +16,8 @@
 - name: Remove genv
   ansible.builtin.include_tasks: absent.yml
   when: genv_state == 'absent'
+
+- name: Set up sshd
+  ansible.builtin.import_tasks: ssh.yml
+  vars:
+    _genv_accept_env: "{{ genv_state != 'absent' and _genv_plan.settings.accept_env }}"

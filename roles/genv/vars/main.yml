@@ -3,7 +3,7 @@ _genv_home: /opt/gpufleet/genv
 _genv_profile: /etc/profile.d/gpufleet-genv.sh
 _genv_tmpfiles: /etc/tmpfiles.d/gpufleet-genv.conf
 _genv_units: /etc/systemd/system/gpufleet-genv
-_genv_bashrc_marker: "# {mark} gpufleet.nvidia.genv"
+_genv_marker: "# {mark} gpufleet.nvidia.genv"
 _genv_wheel_dir: "{{ genv_wheel_dir | default('', true) | trim }}"
 _genv_wheels: "{{ query('ansible.builtin.fileglob', _genv_wheel_dir ~ '/*.whl') if _genv_wheel_dir else [] }}"
 
@@ -13,6 +13,7 @@ _genv_variables:
   python: "{{ genv_python }}"
   tmpdir: "{{ genv_tmpdir }}"
   group: "{{ genv_group }}"
+  ssh_accept_env: "{{ genv_ssh_accept_env }}"
   bypass: "{{ genv_bypass }}"
   terminate_processes: "{{ genv_terminate_processes }}"
   preactivate: "{{ genv_preactivate }}"

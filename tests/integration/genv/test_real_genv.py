@@ -1,18 +1,19 @@
 """Our code against the real genv. One file, so that genv is installed once."""
 
+import concurrent.futures
 import functools
 import http.server
 import os
 import re
 import shutil
+import signal
 import threading
 import time
 
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import pick, release, state
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import release, state
 from support import ROOT, require
 from support.ansible import NEWEST, OLDEST, run_playbook
 from support.simulator import inventory
@@ -67,30 +68,48 @@ def inside(eid):
     return {"GENV_ENVIRONMENT_ID": eid, "PYTHONPATH": str(ROOT / "playbooks/collections")}
 
 
-def test_pick_chooses_again_when_another_user_is_quicker(make_genv_host, activate, run, tmp_path, monkeypatch):
-    make_genv_host("t4", "t4", "t4")
-    activate("mine")
-    activate("rival")
-    choose = pick.choose
-
-    def overtaken(*arguments):
-        run("genv", "attach", "--index", 1, GENV_ENVIRONMENT_ID="rival")
-        return choose(*arguments)
-
-    monkeypatch.setattr(pick, "choose", overtaken)
-    monkeypatch.setenv("GENV_ENVIRONMENT_ID", "mine")
-    assert pick.attach_best(pick.Machine(3, None, [], []), tmp_path / "genv", "mine", 2) == [0, 2]
-    assert state.read(tmp_path / "genv").attached("mine") == [0, 2]
+@pytest.fixture
+def front(home, run):
+    """genv as users get it."""
+    return lambda host, *words, **options: run(
+        *host.gpufleet_command("genv", "--", *words),
+        GPUFLEET_GENV_HOME=str(home),
+        PYTHONPATH=str(ROOT / "playbooks/collections"),
+        **options,
+    )
 
 
-def test_pick_that_genv_refuses_holds_nothing(make_genv_host, activate, tmp_path, monkeypatch):
-    make_genv_host("t4")
-    activate("mine")
-    monkeypatch.setattr(pick, "choose", lambda *arguments: [0, 1])
-    monkeypatch.setenv("GENV_ENVIRONMENT_ID", "mine")
-    with pytest.raises(GpuFleetError, match="No GPU was attached"):
-        pick.attach_best(pick.Machine(2, None, [], []), tmp_path / "genv", "mine", 2)
-    assert state.read(tmp_path / "genv").attached() == []
+def test_users_who_ask_at_once_get_different_gpus(make_genv_host, front, tmp_path):
+    host = make_genv_host("t4", "t4", "t4")
+
+    def activate(eid):
+        return front(host, "activate", "--shell", os.getpid(), "--id", eid, "--gpus", 1)
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        list(pool.map(activate, "abc"))
+    now = state.read(tmp_path / "genv")
+    assert sorted(now.attached(eid) for eid in "abc") == [[0], [1], [2]]
+
+
+def test_over_subscription_shares_a_gpu_but_never_takes_a_lost_one(make_genv_host, front, tmp_path):
+    host = make_genv_host("t4", "t4")
+    host.fault("lost", gpu=0)
+    for eid in "ab":
+        front(host, "activate", "--shell", os.getpid(), "--id", eid, "--gpus", 1, "--over-subscribe")
+    front(host, "activate", "--shell", os.getpid(), "--id", "c", "--gpus", 2, "--over-subscribe", ok=False)
+    now = state.read(tmp_path / "genv")
+    assert [(one["eid"], now.attached(one["eid"])) for one in now.environments] == [("a", [1]), ("b", [1])]
+
+
+def test_run_becomes_the_command_with_its_arguments_untouched(make_genv_host, front, tmp_path):
+    host = make_genv_host("t4", "t4")
+    script = 'echo "$CUDA_VISIBLE_DEVICES $GENV_ENVIRONMENT_NAME $*"; grep SigIgn /proc/self/status'
+    shown = front(host, "run", 2, "--name", "a (b)", "--", "sh", "-c", script, "sh", "--", "--wait", "$x").splitlines()
+    assert shown[0] == "0,1 a (b) -- --wait $x"
+    assert not int(shown[1].split()[1], 16) & 1 << signal.SIGPIPE - 1
+    front(host, "run", 3, "--wait", "--", "true", ok=False)
+    front(host, "run", 1, "--", "no-such-program", ok=False)
+    assert state.read(tmp_path / "genv").environments == []
 
 
 @pytest.mark.parametrize("stack", [OLDEST, NEWEST], ids=["oldest", "newest"])

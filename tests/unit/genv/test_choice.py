@@ -1,7 +1,7 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import pick, state
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import boards, pick, state
 
 # NVLink bridges join 0 with 3, and 1 with 2.
 BRIDGED = {
@@ -11,7 +11,8 @@ BRIDGED = {
 
 
 def machine(topology=BRIDGED, busy=(), unusable=()):
-    return pick.Machine(4, topology, list(busy), list(unusable))
+    found = [boards.Board(gpu, gpu not in unusable, 16384, {7: 1} if gpu in busy else {}) for gpu in range(4)]
+    return pick.Machine(found, topology)
 
 
 @pytest.mark.parametrize(

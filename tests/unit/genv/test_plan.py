@@ -1,7 +1,7 @@
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import release, setup, site, state
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import release, services, setup, site, state
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv.settings import parse
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv.upkeep import Outcome
 
@@ -12,7 +12,7 @@ def node(tmp_path, monkeypatch, make_host):
     make_host("t4").activate()
     monkeypatch.setattr(site, "HOME", tmp_path / "opt" / "genv")
     monkeypatch.setattr(site, "COMMAND", tmp_path / "command")
-    monkeypatch.setattr(site, "ENFORCE_UNIT", tmp_path / "enforce.service")
+    monkeypatch.setattr(services, "UNIT_FOLDER", tmp_path)
     monkeypatch.setattr(release, "works", lambda *arguments: True)
 
 
@@ -57,8 +57,8 @@ def test_another_install_is_neither_replaced_nor_removed(folder):
     assert (site.COMMAND.exists(), site.HOME.parent.exists(), folder.exists()) == (True, False, False)
 
 
-def test_plan_says_when_the_root_service_has_to_end(folder):
-    site.ENFORCE_UNIT.touch()
+def test_plan_says_when_the_root_service_has_to_end(folder, tmp_path):
+    (tmp_path / "gpufleet-genv-enforce.service").touch()
     on = {"tmpdir": str(folder), "enforce": True, "enforce_trust_all_users": True}
     plans = [setup.plan(parse(values), Outcome(), False) for values in (on, {**on, "enforce": False})]
     assert [plan["ends_enforce"] for plan in plans] == [False, True]

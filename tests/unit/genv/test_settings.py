@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import Invalid
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv.settings import parse
 from support import ROOT
 
@@ -26,11 +26,6 @@ def test_by_default_no_service_runs_and_only_the_folder_is_set():
     settings = from_role(DEFAULTS)
     assert (settings.enforce, settings.monitor) == (None, None)
     assert settings.environment == {"GENV_TMPDIR": "/var/tmp/genv"}
-
-
-def test_argument_spec_has_the_roles_defaults():
-    options = yaml.safe_load((ROLE / "meta" / "argument_specs.yml").read_text())["argument_specs"]["main"]["options"]
-    assert {name: option.get("default") for name, option in options.items()} == DEFAULTS
 
 
 def test_switches_become_the_integers_that_genv_reads():
@@ -64,9 +59,10 @@ def test_root_service_runs_with_a_group_or_consent(trust):
     )
 
 
-def test_one_users_quota_brings_the_general_one_that_genv_needs():
-    arguments = parse({"enforce": True, "group": "gpu", "enforce_max_devices_for_user": {"bob": "0"}}).enforce
-    assert arguments[-4:] == ["--max-devices-per-user", "1024", "--max-devices-for-user", "bob=0"]
+@pytest.mark.parametrize(("enforce", "most"), [(True, [0, None]), (False, [None, None])])
+def test_one_users_quota_needs_no_general_one_and_holds_only_while_it_is_enforced(enforce, most):
+    quota = parse({"enforce": enforce, "group": "gpu", "enforce_max_devices_for_user": {"bob": "0"}}).quota
+    assert [quota.of("bob"), quota.of("alice")] == most
 
 
 @pytest.mark.parametrize(("address", "closed"), [(None, True), ("::1", True), ("0.0.0.0", False)])

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import backup, hardware, state, upkeep
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import folder as folders
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import state, upkeep
 
 
 def picture(folder):
@@ -21,7 +21,7 @@ def modes(folder):
 
 def prepare(folder, count, gid=None, write=True):
     outcome = upkeep.Outcome()
-    upkeep.prepare(folder, gid, state.Hardware([16384] * count), outcome, write)
+    upkeep.prepare(folder, gid, hardware.Hardware([16384] * count), outcome, write)
     return outcome
 
 
@@ -55,27 +55,26 @@ def test_reading_waits_for_genvs_lock_but_not_for_ever(folder, fill, monkeypatch
     monkeypatch.setattr(folders, "LOCK_SECONDS", 0.1)
     with (folder / "genv.lock").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        with pytest.raises(GpuFleetError, match=r"genv\.lock has been locked"):
+        with pytest.raises(GpuFleetError, match=rf"genv\.lock has been locked .* by process {os.getpid()} "):
             state.read(folder)
 
 
 @pytest.mark.parametrize(
     ("name", "damage", "says"),
     [
-        ("envs.json", lambda text: "", "it is empty"),
         ("envs.json", lambda text: text[:30], "not JSON"),
         ("envs.json", lambda text: "\ufeff" + text, "BOM"),
         ("envs.json", lambda text: "[]", "exactly the keys envs"),
         ("envs.json", lambda text: text.replace("1001", '"x"'), "uid cannot be 'x'"),
         ("devices.json", lambda text: text.replace('"index"', '"uuid": 1, "index"'), "exactly the keys index"),
-        ("devices.json", lambda text: text.replace("16384mi", "lots"), "not a size"),
+        ("devices.json", lambda text: text.replace("16384mi", "lots"), "cannot read the size"),
     ],
 )
-def test_damaged_file_is_named_and_survives_every_step(folder, fill, name, damage, says):
+def test_damaged_file_without_a_backup_is_named_and_survives_every_step(folder, fill, name, damage, says):
     fill(2, alice=[0], ended=["alice"])
     damaged = damage((folder / name).read_text())
     (folder / name).write_text(damaged)
-    for step in (state.read, lambda path: prepare(path, 4), lambda path: upkeep.after_boot(path, time.time() + 9, {})):
+    for step in (state.read, lambda path: prepare(path, 4), lambda path: upkeep.after_boot(path, 0, {})):
         with pytest.raises(GpuFleetError, match=f"{re.escape(str(folder / name))} is damaged.*{says}"):
             step(folder)
     outcome = upkeep.Outcome()
@@ -147,7 +146,7 @@ def test_list_is_kept_when_nvidia_smi_fails(folder, fill, nvidia_smi, script, sa
 @pytest.mark.parametrize(("booted_in", "attached"), [(60, []), (-60, [0])])
 def test_reservation_of_an_earlier_boot_goes_although_its_pid_lives(folder, fill, nvidia_smi, booted_in, attached):
     fill(1, alice=[0])
-    nvidia_smi("echo 16384")
+    nvidia_smi("echo 16384, [N/A]")
     upkeep.after_boot(folder, time.time() + booted_in, {})
     assert state.read(folder).attached() == attached
 
@@ -159,3 +158,51 @@ def test_removal_keeps_only_a_folder_in_use(folder, fill, ended, kept):
     (folder / "devices" / "0.lock").touch()
     upkeep.clear(folder, upkeep.Outcome(), write=True)
     assert folder.exists() is kept
+
+
+def guard(folder, *eids):
+    with backup.changing(folder, print) as now:
+        now.guarded.update(eids)
+
+
+@pytest.mark.parametrize("name", ["envs.json", "devices.json"])
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: path.write_text(""), lambda path: path.write_text('{"e')])
+def test_lost_or_damaged_file_comes_back_from_the_backup(folder, fill, name, harm):
+    fill(2, alice=[1])
+    guard(folder)
+    harm(folder / name)
+    said = []
+    with backup.changing(folder, said.append):
+        pass
+    assert name in said[0]
+    assert state.read(folder).attached("alice") == [1]
+
+
+def test_only_what_our_own_commands_made_is_put_back_after_a_reset(folder, fill):
+    fill(3, alice=[1], library=[2])
+    guard(folder, "alice")
+    fill(3)
+    assert backup.read(folder).attached() == [1]
+
+
+def test_empty_file_of_an_earlier_release_stops_neither_the_boot_nor_a_user(folder, fill, nvidia_smi):
+    fill(1, alice=[0])
+    (folder / "envs.json").write_text("")
+    assert backup.read(folder).environments == []
+    nvidia_smi("echo 16384, [N/A]")
+    assert not upkeep.after_boot(folder, time.time() + 60, {}).warnings
+    assert state.read(folder).memory_mib == [16384]
+
+
+def test_size_that_genv_cannot_read_is_taken_out(folder, fill):
+    fill(1, alice=[0], gpu_memory="4G")
+    guard(folder)
+    assert "4G" not in (folder / "envs.json").read_text() + (folder / "devices.json").read_text()
+    assert state.read(folder).attached("alice") == [0]
+
+
+def test_backup_of_a_later_release_is_left_alone(folder, fill):
+    fill(1, alice=[0])
+    (folder / "gpufleet-backup.json").write_text('{"version": 2}')
+    guard(folder, "alice")
+    assert (folder / "gpufleet-backup.json").read_text() == '{"version": 2}'

@@ -6,10 +6,9 @@ import argparse
 import os
 import sys
 
-from ..._errors import Invalid
-from ..._genv import pick, site
-from ..._topology.inputs import whole_number
-from ..._worker import with_nvml
+from ..._base.errors import Invalid
+from ..._base.values import parse_whole_number
+from ..._genv import caller, pick, site
 from .. import common
 
 
@@ -19,12 +18,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    count = whole_number(args.count, "The count of GPUs", least=1)
+    count = parse_whole_number(args.count, "The count of GPUs", least=1)
     eid = os.environ.get("GENV_ENVIRONMENT_ID")
     if not eid:
         raise Invalid(f"This shell is in no genv environment. Run `genv pick {count}`, which activates one.")
-    machine = with_nvml(common.driver(args), pick.survey)
-    indices = pick.attach_best(machine, site.tmpdir(), eid, count)
+    machine = pick.survey(common.driver(args))
+    with caller.changing() as now:
+        indices = pick.attach_best(machine, now, eid, count, site.recorded_quota())
     if machine.topology is None and count > 1:
         print("The driver does not tell how the GPUs are linked, so these are the lowest free ones.", file=sys.stderr)
     print(f"Attached GPUs: {','.join(map(str, indices))}")
