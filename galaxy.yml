@@ -1,17 +1,17 @@
 ---
 namespace: gpufleet
 name: nvidia
-version: 1.0.0
+version: 1.1.0
 readme: README.md
 authors:
   - The gpufleet.nvidia maintainers
-description: Set, keep and audit NVIDIA GPU settings across a fleet, with roles for Slurm, genv and the GPU Operator
+description: Set, check and repair the NVIDIA GPUs of a fleet, with roles for Slurm, genv and the GPU Operator
 license:
   - GPL-3.0-or-later
 tags: [nvidia, gpu, linux, infrastructure, monitoring, slurm, kubernetes]
-# Galaxy demands a repository. Whoever publishes the collection puts theirs here.
-repository: https://example.org/gpufleet/nvidia
-# None, so that an install works offline. The Kubernetes parts need requirements.yml.
+# Galaxy refuses a blank. Whoever publishes the collection puts its address here.
+repository: none
+# None, so that an install works offline. The Kubernetes parts need meta/collection-requirements.yml.
 dependencies: {}
 build_ignore:
   - .*
@@ -22,7 +22,7 @@ build_ignore:
   - "*/__pycache__"
   - Makefile
   - dist
-  - extensions/molecule
+  - extensions
   - gpufleet-report
   - importer_result.json
   - playbooks/collections

@@ -1,6 +1,6 @@
 ---
 - name: Check the target
-  ansible.builtin.import_playbook: _preflight.yml
+  ansible.builtin.import_playbook: internal/target.yml
 
 - name: Audit the GPUs
   hosts: "{{ gpufleet_hosts | default('gpu', true) }}"
@@ -10,6 +10,7 @@
     - name: Read settings and health  # noqa: ignore-errors (a broken host is a row of the report)
       gpufleet.nvidia._audit_host:
         policy: "{{ gpu_config_policy if 'gpu_config_policy' in hostvars[inventory_hostname] else omit }}"
+        host_policy: "{{ gpu_config_host_policy if 'gpu_config_host_policy' in hostvars[inventory_hostname] else omit }}"
         library_path: "{{ gpu_config_library_path | default(omit, true) }}"
         expected_gpus: "{{ gpufleet_expected_gpus | default(omit) }}"
         health: "{{ gpufleet_health | default(omit) }}"
@@ -25,6 +26,6 @@
   gather_facts: false
   tasks:
     - name: Report on what was read
-      ansible.builtin.import_tasks: tasks/audit_report.yml
+      ansible.builtin.import_tasks: internal/tasks/audit_report.yml
       vars:
         _gpufleet_audit_register: _gpufleet_audit_host

@@ -17,6 +17,9 @@ options:
   policy:
     description: The policy to compare with. If it is unset, blank or empty, the one stored on the node is used.
     type: raw
+  host_policy:
+    description: What the host adds to that policy.
+    type: raw
   expected_gpus:
     description: How many GPUs the host should have.
     type: raw
@@ -29,33 +32,17 @@ attributes:
     support: full
 """
 
-EXAMPLES = r"""
-- name: Compare the GPUs with the inventory
-  gpufleet.nvidia._audit_host:
-    policy: "{{ gpu_config_policy }}"
-  register: audited
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# `row`, the host's entry in report.json, and `cards`, those that the policy's overrides name"
 
-RETURN = r"""
-row:
-  description: The host's entry in report.json.
-  returned: success
-  type: dict
-cards:
-  description: The UUIDs and serials that the policy's overrides name, as selectors.
-  returned: success
-  type: list
-  elements: str
-"""
-
-from ..module_utils._audit import audit
-from ..module_utils._module import GpuModule
+from ..module_utils._ansible.gpu_module import GpuModule
+from ..module_utils._audit.host import audit
 
 
 def main() -> None:
-    options = ("policy", "expected_gpus", "health")
+    options = ("policy", "host_policy", "expected_gpus", "health")
     module = GpuModule({name: {"type": "raw"} for name in options})
-    module.finish(lambda: audit(module.driver, **{name: module.params[name] for name in options}))
+    module.finish(lambda: audit(module.nvml_options, **{name: module.params[name] for name in options}))
 
 
 if __name__ == "__main__":

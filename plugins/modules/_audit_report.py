@@ -25,10 +25,10 @@ options:
     type: list
     elements: path
   strict:
-    description: Which findings make RV(verdict) say something. A boolean, or kinds of finding.
+    description: Which findings make C(verdict) say something. A boolean, or kinds of finding.
     type: raw
   slice:
-    description: This run is one slice of an audit. It then adds its packed report to RV(stats), and gives no verdict.
+    description: This run is one slice of an audit. It then adds its packed report to C(stats), and gives no verdict.
     type: raw
 attributes:
   check_mode:
@@ -36,34 +36,5 @@ attributes:
     support: full
 """
 
-EXAMPLES = r"""
-- name: Write the report
-  gpufleet.nvidia._audit_report:
-    register_name: audited
-  run_once: true
-"""
-
-RETURN = r"""
-files:
-  description: The two files.
-  returned: success
-  type: list
-  elements: str
-summary:
-  description: The totals and the page's path, as lines to print.
-  returned: success
-  type: list
-  elements: str
-stats:
-  description: What to publish with M(ansible.builtin.set_stats).
-  returned: success
-  type: dict
-upload:
-  description: Whether the report is a whole one, and so fit to be copied to where people read it.
-  returned: success
-  type: bool
-verdict:
-  description: Why a strict audit fails. It is empty if it does not.
-  returned: success
-  type: str
-"""
+EXAMPLES = "# Private: the roles and playbooks show its use.\n"
+RETURN = "# `Result` in the action of this name"

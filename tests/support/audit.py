@@ -6,10 +6,10 @@ import hashlib
 import shutil
 import uuid
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit import audit
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._store import POWER_CAP
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit.host import audit
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import POWER_CAP
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._audit import report
 from support import require
 
@@ -17,7 +17,7 @@ from support import require
 def audited(host, policy=None, expected_gpus=None, health=None, timeout=60):
     """What the module returns for a host."""
     host.activate()
-    return audit(Driver(timeout=timeout), policy, expected_gpus, health)
+    return audit(NvmlOptions(timeout=timeout), policy, expected_gpus, health)
 
 
 def clones(row, count):
@@ -65,7 +65,7 @@ def troubled_fleet(make_host):
     hosts["train06"].set(1, temperature=84)
     hosts["infer2"].activate()
     POWER_CAP.save({"limit": "60%", "before": {}})
-    apply(policy, Driver())
+    apply(policy, NvmlOptions())
     results = {
         name: audited(host, {**policy, "overrides": [gone]}, 8 if name.startswith("train") else 4)
         for name, host in hosts.items()
@@ -76,4 +76,4 @@ def troubled_fleet(make_host):
 
 def driver_of(host):
     host.activate()
-    return Driver()
+    return NvmlOptions()

@@ -1,4 +1,4 @@
-"""Writes docs/reference/ from the modules, filters and role argument specs, or checks that it is current."""
+"""Writes docs/reference/ from the plugins and the roles' argument specs, or checks that it is current."""
 
 from __future__ import annotations
 
@@ -41,7 +41,8 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if a page is out of date")
     parser.add_argument("folder", type=Path)
     args = parser.parse_args()
-    pages = render({"role": roles(), "module": plugins("module", "modules"), "filter": plugins("filter", "filter")})
+    folders = {"module": "modules", "filter": "filter", "callback": "callback"}
+    pages = render({"role": roles(), **{kind: plugins(kind, folder) for kind, folder in folders.items()}})
     found = {path.name: path.read_text(encoding="utf-8") for path in args.folder.glob("*.md")}
     stale = sorted(name for name in {*pages, *found} if pages.get(name) != found.get(name))
     if args.check and stale:

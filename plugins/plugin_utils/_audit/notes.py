@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+from typing import Iterator, NamedTuple
 
-from ...module_utils._report import notation
+from ...module_utils._audit.past import DAYS
+from ...module_utils._base.cpu import format_ranges
+from ...module_utils._base.maintenance_record import describe
+from ...module_utils._base.values import listed
+from ...module_utils._genv import reservations
+from .._power.budgets import show_watts
 from .report import Row
+from .splits import show
 
 # The states of a GPU's cell, worst first, and their words in the legend.
 STATES = {
@@ -14,9 +20,10 @@ STATES = {
     "reboot": "awaits a reboot",
     "warn": "health warning",
     "odd": "odd one out",
-    "info": "capped, held or skipped",
+    "info": "capped, held, reserved or skipped",
     "ok": "fine",
 }
+_MOST_REPAIRS = 4
 _ODD = {"driver": ("driver", "hosts"), "gpu_count": ("GPU count", "hosts"), "vbios": ("VBIOS", "GPUs")}
 
 
@@ -32,15 +39,13 @@ class Note(NamedTuple):
     @property
     def where(self) -> str:
         """The GPUs as ranges: 0-3, 6."""
-        starts = [index for index in self.gpus if index - 1 not in self.gpus]
-        ends = [index for index in self.gpus if index + 1 not in self.gpus]
-        return ", ".join(str(start) if start == end else f"{start}-{end}" for start, end in zip(starts, ends))
+        return format_ranges(self.gpus).replace(",", ", ")
 
 
 def notes(row: Row) -> list[Note]:
     """Worst first."""
     grouped: dict[Note, set[int]] = {}
-    for index, note in (*_faults(row), *_differences(row), *_remarks(row)):
+    for index, note in (*_faults(row), *_differences(row), *_remarks(row), *_genv(row), *_repairs(row)):
         grouped.setdefault(note, set()).update(() if index is None else (index,))
     found = [note._replace(gpus=tuple(sorted(indices))) for note, indices in grouped.items()]
     return sorted(found, key=lambda note: list(STATES).index(note.state))
@@ -49,6 +54,8 @@ def notes(row: Row) -> list[Note]:
 def _faults(row: Row) -> Iterator[tuple[int | None, Note]]:
     if row["error"]:
         yield None, Note("error", row["status"], row["error"])
+    if row.get("out_of_service"):
+        yield None, Note("warn", "out of service", describe(row["out_of_service"]))
     lost = {gpu["index"]: gpu["error"] for gpu in row["gpus"] if gpu["error"]}
     for index, error in lost.items():
         yield index, Note("error", "error", f"it {_unlabelled(error, index, row)}")
@@ -61,7 +68,9 @@ def _faults(row: Row) -> Iterator[tuple[int | None, Note]]:
         if (finding["check"], index) not in told and finding["message"] != row["error"]:
             state = "error" if finding["severity"] == "fail" else "warn"
             remedy = None if finding["remedy"] == "none" else finding["remedy"]
-            yield index, Note(state, "health", _unlabelled(finding["message"], index, row), remedy=remedy)
+            # A board that the driver does not list has no cell to name it. A report of 1.0.0 has no summary.
+            text = finding.get("summary") if index is not None else None
+            yield index, Note(state, "health", text or _unlabelled(finding["message"], index, row), remedy=remedy)
 
 
 def _unlabelled(message: str, index: int | None, row: Row) -> str:
@@ -76,7 +85,7 @@ def _unlabelled(message: str, index: int | None, row: Row) -> str:
 
 def _differences(row: Row) -> Iterator[tuple[int | None, Note]]:
     for change in row["changes"]:
-        wanted, actual = (_value(change["setting"], change[side]) for side in ("after", "before"))
+        wanted, actual = (show(change["setting"], change[side]) for side in ("after", "before"))
         yield change["index"], Note("drift", "drift", change["setting"], wanted, actual)
     unstaged = {(change["index"], change["setting"]) for change in row["changes"]}
     for pending in row["pending"]:
@@ -89,14 +98,29 @@ def _differences(row: Row) -> Iterator[tuple[int | None, Note]]:
         yield odd["index"], Note("odd", "odd", text)
 
 
-def _value(setting: str, value: Any) -> str:
-    return notation(value) + (" W" if setting == "power_limit" else "")
+def _genv(row: Row) -> Iterator[tuple[int | None, Note]]:
+    genv = row.get("genv") or {"reservations": [], "problems": []}  # A slice of release 1.0.0 lacks the key.
+    for problem in genv["problems"]:
+        yield None, Note("error", "genv", problem)
+    for reservation in genv["reservations"]:
+        yield reservation["index"], Note("info", "reserved", reservations.describe(reservation))
 
 
 def _remarks(row: Row) -> Iterator[tuple[int | None, Note]]:
+    # A slice of release 1.0.0 lacks the cap's end and the budget.
     if row["power_cap"]:
+        until = f" until {row['power_cap_until']}" if row.get("power_cap_until") else ""
         for index in [gpu["index"] for gpu in row["gpus"]] or [None]:
-            yield index, Note("info", "power cap", f"a cap of {row['power_cap']} is in force")
+            yield index, Note("info", "power cap", f"a cap of {row['power_cap']} is in force{until}")
+    budget = row.get("power_budget")
+    if budget:
+        groups = ", ".join(f"{name} ({show_watts(watts)})" for name, watts in budget["groups"].items())
+        shares = {gpu["index"]: budget["shares"].get(gpu["uuid"]) for gpu in row["gpus"]} or {None: None}
+        for index, share in shares.items():
+            text = (
+                f"its share is {show_watts(share)} of {groups}" if share else f"it has no share of its own in {groups}"
+            )
+            yield index, Note("info", "power budget", text)
     for held in row["held"]:
         yield held["index"], Note("info", "held", f"{held['setting']} is not compared: {held['reason']}")
     missed = {(miss["index"], miss["setting"]) for miss in row["misses"]}
@@ -108,5 +132,17 @@ def _remarks(row: Row) -> Iterator[tuple[int | None, Note]]:
         if miss["message"] not in live:
             text = _unlabelled(miss["message"], miss["index"], row)
             yield miss["index"], Note("info", "missed", f"at boot or by the timer: {text}")
+    for warning in row.get("policy_warnings", ()):
+        yield None, Note("info", "policy", warning)
     if row["stored_policy_differs"]:
         yield None, Note("info", "stored", "The node's stored policy is not the inventory's. It returns at a reboot.")
+
+
+def _repairs(row: Row) -> Iterator[tuple[int | None, Note]]:
+    texts = [
+        f"{one['time'][:10]} {one['remedy'].replace('_', ' ')}, {one['serial'] or one['uuid'] or 'the node'}"
+        for one in reversed(row.get("repairs", ()))
+    ]
+    if texts:
+        text = listed(texts, "; ", most=_MOST_REPAIRS)
+        yield None, Note("info", "repairs", f"{len(texts)} in {DAYS} days: {text}")

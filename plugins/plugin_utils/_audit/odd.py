@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from typing import Any, Iterator, NamedTuple
 
@@ -28,13 +29,23 @@ def odd_ones_out(rows: dict[str, dict[str, Any]]) -> dict[str, list[dict[str, An
         shared = {"usual": usual, "model": model, "agree": agree, "peers": len(samples)}
         for _, _, host, index, value in samples:
             # A host that has the count which its inventory states is small on purpose.
-            if value != usual and not (what == "gpu_count" and value == rows[host]["expected_gpus"]):
+            is_meant = what == "gpu_count" and value == rows[host]["expected_gpus"]
+            is_upgraded = what == "driver" and _release(value) > _release(usual)
+            if value != usual and not (is_meant or is_upgraded):
                 found[host].append({"what": what, "index": index, "value": value, **shared})
     return found
 
 
+def _release(driver: str) -> list[int]:
+    return [int(part) for part in re.findall(r"[0-9]{1,9}", driver)]
+
+
+def models_of(row: dict[str, Any]) -> str:
+    return " + ".join(sorted({gpu["name"] for gpu in row["gpus"] if gpu["name"]}))
+
+
 def _samples(host: str, row: dict[str, Any]) -> Iterator[_Sample]:
-    models = " + ".join(sorted({gpu["name"] for gpu in row["gpus"] if gpu["name"]}))
+    models = models_of(row)
     if models:
         yield _Sample("gpu_count", models, host, None, len(row["gpus"]))
     if models and row["driver_version"]:

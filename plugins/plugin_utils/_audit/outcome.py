@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Mapping
 
-from ...module_utils._errors import Invalid
-from ...module_utils._files import write_atomically
-from ...module_utils._text import boolean, did_you_mean, is_blank, shown, word
-from . import page, parts
+from ...module_utils._base.files import write_atomically
+from ...module_utils._base.values import boolean, counted, is_blank, parse_choice
+from .._rollout import no_policy
+from .._rollout.summary import INDENT, MOST_KINDS, section
+from . import page, parts, splits
 from .report import kinds
 
 FINDINGS = ("drift", "error", "unreachable", "health", "odd", "missing_card")
-# A power cap is deliberate, and a pending reboot counts as drift, so these two fail an audit only when named.
-_KINDS = (*FINDINGS, "reboot", "power_cap")
+# A power cap and maintenance are deliberate, and a pending reboot counts as drift, so these fail only when named.
+_KINDS = (*FINDINGS, "reboot", "power_cap", "out_of_service")
 _NAMES_SHOWN = 10
 
 
@@ -31,17 +32,39 @@ def headline(report: dict[str, Any]) -> str:
     totals = report["totals"]
     counts = [f"{totals[kind]} {label}" for kind, label in page.TOTALS.items() if totals[kind]]
     if report["missing_cards"]:
-        counts.append(f"{page.counted(len(report['missing_cards']), 'card')} not found")
-    return f"{page.counted(totals['hosts'], 'host')}, {page.counted(totals['gpus'], 'GPU')}: {', '.join(counts)}."
+        counts.append(f"{counted(len(report['missing_cards']), 'card')} not found")
+    return f"{counted(totals['hosts'], 'host')}, {counted(totals['gpus'], 'GPU')}: {', '.join(counts)}."
+
+
+def details(report: dict[str, Any], hostvars: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """What the totals do not show."""
+    differences = [INDENT + splits.describe(split) for split in report["differences"]]
+    if len(differences) > MOST_KINDS:
+        differences[MOST_KINDS:] = [f"{INDENT}and {len(differences) - MOST_KINDS} more, in the report"]
+    hosts = report["hosts"]
+    warnings = {name: " ".join(row["policy_warnings"]) for name, row in hosts.items() if row.get("policy_warnings")}
+    return [
+        *(["Like boards differ:", *differences] if differences else []),
+        *(
+            f"Warning: {card['selector']}, in the policy of {card['named_by']}, matches no GPU that this audit read. "
+            "A pattern has to match a whole name, as name:*H100* does."
+            for card in report["unmatched_models"]
+        ),
+        *section("Warning", warnings),
+        *no_policy.lines([name for name, row in hosts.items() if "no_policy" in kinds(row)], hostvars),
+    ]
 
 
 def by_host(report: dict[str, Any]) -> dict[str, Any]:
     return {
         name: {
             "status": row["status"],
+            "has_policy": row["has_policy"],
             "changes": len(row["changes"]),
             "health": row["health"]["status"],
-            **{key: row[key] for key in ("reboot_required", "power_cap") if row[key]},
+            **{key: row[key] for key in ("reboot_required", "power_cap", "out_of_service") if row.get(key)},
+            **({"power_budgets": row["power_budget"]["groups"]} if row.get("power_budget") else {}),
+            **({"repairs": len(row["repairs"])} if row.get("repairs") else {}),
             **({"odd": sorted({odd["what"] for odd in row["odd"]})} if row["odd"] else {}),
         }
         for name, row in report["hosts"].items()
@@ -52,14 +75,8 @@ def parse_strict(raw: Any) -> list[str]:
     """The kinds of finding that fail the run."""
     if is_blank(raw) or boolean(raw) is not None:
         return list(FINDINGS) if boolean(raw) else []
-    chosen = [word(item) for item in (raw if isinstance(raw, list) else str(raw).split(",")) if not is_blank(item)]
-    for kind in chosen:
-        if kind not in _KINDS:
-            raise Invalid(
-                f"gpufleet_audit_strict has {shown(kind)}.{did_you_mean(kind, _KINDS)} "
-                f"Allowed: true, false, or a list of {', '.join(_KINDS)}."
-            )
-    return chosen
+    items = raw if isinstance(raw, list) else str(raw).split(",")
+    return [parse_choice(item, "An item of gpufleet_audit_strict", _KINDS) for item in items if not is_blank(item)]
 
 
 def verdict(report: dict[str, Any], strict: list[str]) -> str:

@@ -10,11 +10,16 @@ from typing import Any
 
 import jinja2
 
+from ...module_utils._audit.past import DAYS
+from ...module_utils._base.values import counted
 from .notes import STATES, notes
 from .report import Row, kinds
+from .splits import describe
 
 TOTALS = {
-    "ok": "in policy",
+    "in_policy": "in policy",
+    "no_policy": "with no policy",
+    "no_gpu": "without GPUs",
     "drift": "drifted",
     "error": "in error",
     "unreachable": "unreachable",
@@ -22,11 +27,9 @@ TOTALS = {
     "reboot": "awaiting a reboot",
     "odd": "unlike their peers",
     "power_cap": "under a power cap",
+    "power_budget": "under a power budget",
+    "out_of_service": "out of service",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @functools.lru_cache(maxsize=None)
@@ -37,13 +40,13 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["counted"] = counted
+    environment.filters.update(counted=counted, described=describe)
     return environment.get_template("page.html.j2")
 
 
 def render(report: dict[str, Any]) -> str:
     hosts = sorted((_host(name, row) for name, row in report["hosts"].items()), key=lambda host: host["order"])
-    return _template().render(report=report, hosts=hosts, totals=TOTALS, states=STATES)
+    return _template().render(report=report, hosts=hosts, totals=TOTALS, states=STATES, days=DAYS)
 
 
 def _host(name: str, row: Row) -> dict[str, Any]:

@@ -9,10 +9,10 @@ import zlib
 from pathlib import Path
 from typing import Any, Iterable, Mapping
 
-from ...module_utils._audit import blank_row
-from ...module_utils._errors import GpuFleetError
-from ...module_utils._files import read_bytes
-from ...module_utils._text import is_blank
+from ...module_utils._audit.host import blank_row
+from ...module_utils._base.errors import Damaged, GpuFleetError, UnknownVersion
+from ...module_utils._base.files import read_bytes
+from ...module_utils._base.values import is_blank
 from . import page
 from .report import STATUSES, Row, build
 
@@ -54,14 +54,14 @@ def _unpack(name: str, packed: Any) -> bytes:
     try:
         return zlib.decompressobj().decompress(base64.b64decode(str(packed)), MAX_REPORT_BYTES)
     except (ValueError, zlib.error) as error:
-        raise GpuFleetError(f"{name} is damaged: it cannot be unpacked ({error}). Run the audit again.") from error
+        raise Damaged(f"{name} is damaged: it cannot be unpacked ({error}). Run the audit again.") from error
 
 
 def _parse(content: bytes, source: str) -> dict[str, Any]:
     try:
         report = json.loads(content)
         if report["version"] != VERSION:
-            raise GpuFleetError(
+            raise UnknownVersion(
                 f"{source} has format version {report['version']!r}, and this release reads version {VERSION}."
             )
         for row in report["hosts"].values():
@@ -71,7 +71,7 @@ def _parse(content: bytes, source: str) -> dict[str, Any]:
         page.render(build(*merge([report], ())))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise GpuFleetError(f"{source} is not an audit's report.json, or is damaged: {cause}.") from error
+        raise Damaged(f"{source} is not an audit's report.json, or is damaged: {cause}.") from error
     return report
 
 
@@ -82,5 +82,6 @@ def merge(reports: list[dict[str, Any]], hosts: Iterable[str]) -> tuple[dict[str
     cards: dict[str, str] = {}
     for report in sorted(reports, key=lambda report: str(report["generated"])):
         rows.update(report["hosts"])
-        cards.update({card["selector"]: card["named_by"] for card in report["missing_cards"]})
+        for card in (*report["missing_cards"], *report.get("unmatched_models", ())):
+            cards[card["selector"]] = card["named_by"]
     return rows, cards

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import datetime
+import fnmatch
 from collections import Counter
 from typing import Any, Callable, Dict, Iterable
 
-from ...module_utils._audit import blank_row
+from ...module_utils._audit.host import blank_row
+from .boards import worst_boards
 from .odd import odd_ones_out
+from .splits import splits
 
 Row = Dict[str, Any]
 
@@ -16,12 +19,17 @@ STATUSES = ("ok", "drift", "error", "unreachable")
 
 # What a host is counted under besides its status.
 _MARKS: dict[str, Callable[[Row], Any]] = {
+    "in_policy": lambda row: row["status"] == "ok" and row["gpus"] and row["policy"],
+    "no_policy": lambda row: row["gpus"] and not row["policy"],
+    "no_gpu": lambda row: row["status"] == "ok" and not row["gpus"],
     "health": lambda row: row["health"]["status"] in ("warn", "fail"),
     "reboot": lambda row: (
         row["reboot_required"] or "pending_modes" in [one["check"] for one in row["health"]["findings"]]
     ),
     "odd": lambda row: row["odd"],
     "power_cap": lambda row: row["power_cap"],
+    "power_budget": lambda row: row.get("power_budget"),
+    "out_of_service": lambda row: row.get("out_of_service"),  # A slice of release 1.0.0 lacks the key.
 }
 
 
@@ -54,19 +62,35 @@ def _row(result: dict[str, Any] | None) -> Row:
 def build(rows: dict[str, Row], cards: dict[str, str], fleet: Iterable[str] = ()) -> dict[str, Any]:
     """`fleet` names the hosts that may hold a card, whether or not this run covers them."""
     odd = odd_ones_out(rows)
-    hosts = {name: {**rows[name], "odd": odd.get(name, [])} for name in sorted(rows)}
+    hosts = {
+        name: {**row, "has_policy": row["policy"] is not None, "odd": odd.get(name, [])}
+        for name, row in sorted(rows.items())
+    }
     counts = Counter(kind for row in hosts.values() for kind in kinds(row))
     gpus = [gpu for row in hosts.values() for gpu in row["gpus"]]
     present = {str(selector).lower() for gpu in gpus for selector in (gpu["uuid"], f"serial:{gpu['serial']}")}
+    models = {gpu["name"].lower() for gpu in gpus if gpu["name"]}
+    unmatched = [
+        {"selector": card, "named_by": host}
+        for card, host in sorted(cards.items())
+        if not (fnmatch.filter(models, _model_pattern(card)) if _model_pattern(card) else card.lower() in present)
+    ]
     return {
         "generated": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "totals": {"hosts": len(hosts), "gpus": len(gpus), **{kind: counts[kind] for kind in (*STATUSES, *_MARKS)}},
-        "missing_cards": [
-            {"selector": card, "named_by": host} for card, host in sorted(cards.items()) if card.lower() not in present
-        ],
+        "missing_cards": [card for card in unmatched if not _model_pattern(card["selector"])],
+        "unmatched_models": [card for card in unmatched if _model_pattern(card["selector"])],
+        "differences": splits(hosts),
         "unread_hosts": len(set(fleet) - set(hosts)) + sum(map(_unread, hosts.values())),
+        "worst_boards": worst_boards(hosts),
         "hosts": hosts,
     }
+
+
+def _model_pattern(selector: str) -> str:
+    """Empty for a selector that names one card."""
+    field, _, pattern = selector.lower().partition(":")
+    return pattern.strip() if field.strip() == "name" else ""
 
 
 def _unread(row: Row) -> bool:

@@ -55,6 +55,8 @@ def test_page_shows_every_kind_of_finding_and_filters(show, make_host):
     assert "13 hosts, 83 GPUs" in page.inner_text("header")
     assert page.locator("nav button").all_text_contents() == [
         "8 in policy",
+        "0 with no policy",
+        "0 without GPUs",
         "2 drifted",
         "2 in error",
         "1 unreachable",
@@ -62,6 +64,8 @@ def test_page_shows_every_kind_of_finding_and_filters(show, make_host):
         "1 awaiting a reboot",
         "3 unlike their peers",
         "1 under a power cap",
+        "0 under a power budget",
+        "0 out of service",
     ]
     assert page.locator("nav").bounding_box()["y"] < page.locator("table").bounding_box()["y"]
     assert visible(page)[:5] == ["train03", "train09", "train10", "train02", "train05"]

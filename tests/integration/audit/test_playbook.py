@@ -7,7 +7,7 @@ import socket
 import pytest
 import yaml
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
 from support import ROOT
 from support.ansible import NEWEST, OLDEST, run_playbook
 from support.audit import driver_of
@@ -65,8 +65,13 @@ def test_every_host_is_a_row_whatever_its_state(make_host, tmp_path, closed_port
     assert "not_defined" in report["hosts"]["typo"]["error"]
     assert report["hosts"]["drifted"]["gpus"][0]["vbios"] == "{{ 7 * 7 }}"
     assert statuses({"hosts": run.stats["gpufleet_audit"]}) == statuses(report)
-    assert run.stats["gpufleet_audit"]["drifted"] == {"status": "drift", "changes": 2, "health": "pass"}
-    assert "6 hosts, 2 GPUs: 2 in policy, 1 drifted, 2 in error, 1 unreachable." in run.output
+    assert run.stats["gpufleet_audit"]["drifted"] == {
+        "status": "drift",
+        "has_policy": True,
+        "changes": 2,
+        "health": "pass",
+    }
+    assert "6 hosts, 2 GPUs: 1 in policy, 1 without GPUs, 1 drifted, 2 in error, 1 unreachable." in run.output
     assert "drifted" in (tmp_path / "gpufleet-report/report.html").read_text()
     assert (good.writes(), drifted.writes(), run.tasks("changed")) == (writes, [], [])
     assert not drifted.state_dir.exists()

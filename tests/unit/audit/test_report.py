@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._errors import GpuFleetError
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._audit import notes, outcome, parts, report
 from support.audit import audited, clones
 
@@ -22,6 +22,10 @@ def odd(rows):
     return [(name, one["what"], one["index"], one["value"]) for name, row in hosts.items() for one in row["odd"]]
 
 
+def summary(rows, hostvars=None):
+    return "\n".join(outcome.details(report.build(rows, {}), hostvars or {}))
+
+
 def verdict(built, strict=True):
     return outcome.verdict(built, outcome.parse_strict(strict))
 
@@ -32,6 +36,36 @@ def test_odd_driver_vbios_and_count(rows):
     rows["gpu1"]["gpus"][1]["vbios"] = "old"
     rows["gpu2"]["gpus"].pop()
     assert odd(rows) == [("gpu0", "driver", None, "535.1"), ("gpu1", "vbios", 1, "old"), ("gpu2", "gpu_count", None, 1)]
+
+
+def test_an_upgrade_shows_as_a_split_and_its_hosts_are_not_odd(rows):
+    old = rows["gpu0"]["driver_version"]
+    rows["gpu3"]["driver_version"] = "1010.5"
+    assert odd(rows) == []
+    assert f"driver: {old} on 3 hosts (gpu[0-2]); 1010.5 on 1 host (gpu3)" in summary(rows)
+
+
+def test_settings_that_differ_among_like_boards_are_shown(rows):
+    assert "differ" not in summary(rows)
+    rows["gpu1"]["gpus"][0]["settings"].update(power_limit=400, ecc=False)
+    assert "power_limit: 500 W on 7 GPUs (gpu[0-3]); 400 W on 1 GPU (gpu1)" in summary(rows)
+    assert [split["what"] for split in report.build(rows, {})["differences"]] == ["ecc", "power_limit"]
+
+
+def test_no_policy_is_not_called_in_policy(rows):
+    rows["gpu0"]["policy"] = "stored"
+    built = report.build(rows, {})
+    assert outcome.headline(built) == "4 hosts, 8 GPUs: 1 in policy, 3 with no policy."
+    assert [(row["status"], row["has_policy"]) for row in built["hosts"].values()][:2] == [("ok", True), ("ok", False)]
+    said = summary(rows, {"gpu1": {"gpu_config_persist": True, "gpu_config_polcy": {}}})
+    assert "gpu1: The variable gpu_config_polcy is set, but nothing reads it. Did you mean gpu_config_policy?" in said
+    assert "gpu[2-3]: To write a policy from what the GPUs have now, run gpufleet.nvidia.draft_policy." in said
+
+
+def test_a_model_that_no_host_has_is_a_warning(rows):
+    built = report.build(rows, {"name:*H1OO*": "gpu0", "name:*A100*": "gpu0"})
+    assert (built["unmatched_models"], verdict(built)) == ([{"selector": "name:*H1OO*", "named_by": "gpu0"}], "")
+    assert "name:*H1OO*, in the policy of gpu0, matches no GPU" in outcome.details(built, {})[0]
 
 
 def test_other_models_are_not_peers(rows, make_host):

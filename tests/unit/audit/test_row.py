@@ -2,10 +2,12 @@
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils import _holds, _store
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit import blank_row
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._engine import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml import Driver
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit.host import blank_row
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy import holds
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import NODE, POWER_CAP
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import POLICY as STORED_POLICY
 from support.audit import audited
 
 POLICY = {"persistence_mode": True, "power_limit": 300}
@@ -14,7 +16,7 @@ POLICY = {"persistence_mode": True, "power_limit": 300}
 @pytest.fixture
 def host(make_host):
     host = make_host("a100", "a100").activate()
-    apply(POLICY, Driver())
+    apply(POLICY, NvmlOptions())
     return host
 
 
@@ -41,27 +43,27 @@ def test_drift_gives_actual_and_wanted_and_nothing_is_written(host):
 
 
 def test_inventory_outranks_the_stored_policy_also_in_health(host):
-    _store.POLICY.save({"policy": {"power_limit": 200}})
+    STORED_POLICY.save({"policy": {"power_limit": 200}})
     found = row(host, POLICY)
     assert (found["status"], found["policy"], found["health"]["status"]) == ("ok", "inventory", "pass")
     assert found["stored_policy_differs"]
 
 
 def test_other_spelling_of_the_stored_policy_does_not_differ(host):
-    _store.POLICY.save({"policy": {"persistence_mode": "yes", "power_limit": "300 W", "ecc": None}})
+    STORED_POLICY.save({"policy": {"persistence_mode": "yes", "power_limit": "300 W", "ecc": None}})
     assert not row(host, POLICY)["stored_policy_differs"]
 
 
 @pytest.mark.parametrize("unset", [None, "", {}])
 def test_stored_policy_serves_where_inventory_has_none(host, unset):
     assert row(host, unset)["policy"] is None
-    _store.POLICY.save({"policy": {"power_limit": 200}})
+    STORED_POLICY.save({"policy": {"power_limit": 200}})
     found = row(host, unset)
     assert (found["policy"], changes(found)[0]) == ("stored", (0, "power_limit", 300, 200))
 
 
 def test_staged_ecc_is_drift_until_the_reboot(host):
-    apply({"ecc": False}, Driver())
+    apply({"ecc": False}, NvmlOptions())
     found = row(host, {"ecc": False})
     assert (found["status"], found["changes"], found["reboot_required"]) == ("drift", [], True)
     host.reboot()
@@ -69,15 +71,15 @@ def test_staged_ecc_is_drift_until_the_reboot(host):
 
 
 def test_power_cap_shows_and_is_drift_only_where_it_is_not_kept(host):
-    _store.POWER_CAP.save({"limit": "40%", "before": {}})
+    POWER_CAP.save({"limit": "40%", "before": {}})
     assert changes(row(host, POLICY))[0] == (0, "power_limit", 300, 200)
-    apply(POLICY, Driver())
+    apply(POLICY, NvmlOptions())
     found = row(host, POLICY)
     assert (found["status"], found["power_cap"]) == ("ok", "40%")
 
 
 def test_held_setting_is_listed_and_not_drift(host):
-    _holds.hold("job-7", host.column("uuid"), ["power_limit"], "job 7 runs")
+    holds.hold("job-7", host.column("uuid"), ["power_limit"], "job 7 runs")
     found = row(host, {"power_limit": 250})
     assert (found["status"], [held["reason"] for held in found["held"]]) == ("ok", ["job 7 runs"] * 2)
 
@@ -110,7 +112,7 @@ def test_damaged_file_is_named(host, name):
 
 
 def test_health_options_are_laid_over_the_stored_ones(host):
-    _store.NODE.save({"expected_gpus": 4, "health": {}})
+    NODE.save({"expected_gpus": 4, "health": {}})
     assert [finding["check"] for finding in row(host)["health"]["findings"]] == ["gpu_count"]
     assert row(host, expected_gpus="2")["health"]["status"] == "pass"
     assert row(host, health={"skip_checks": ["gpu_count"]})["health"]["status"] == "pass"
@@ -161,7 +163,7 @@ def test_no_driver_is_fine_only_where_no_gpu_is_due(make_host, fault, policy, ex
     assert row(host, policy, expected)["status"] == status
 
 
-def test_cards_are_the_uuids_and_serials_of_overrides(host):
+def test_cards_are_the_uuids_serials_and_models_of_overrides(host):
     uuid = "GPU-0a1b2c3d-0000-1111-2222-333344445555"
     overrides = [{"gpus": [uuid.upper(), "name:*T4*", 0]}, {"gpus": "Serial: 132"}]
-    assert audited(host, {"overrides": overrides})["cards"] == [uuid, "serial:132"]
+    assert audited(host, {"overrides": overrides})["cards"] == [uuid, "name:*T4*", "serial:132"]
