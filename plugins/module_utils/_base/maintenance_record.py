@@ -42,6 +42,7 @@ class Record(NamedTuple):
     # The owner's steps that are left, and all steps that this pass has done.
     todo: Sequence[str] = ()
     done: Sequence[str] = ()
+    # The step that failed, or at which an earlier pass left the work half done.
     failed: str = ""
     # An earlier pass came before this one.
     taken_up: bool = False

@@ -119,7 +119,7 @@ def ask(scheduler: Scheduler, step: str, record: Record, wait_seconds: float) ->
     elif step == steps.WAIT:
         answer.jobs.extend(scheduler.wait(wait_seconds))
     elif step == steps.GIVE_UP:
-        return answer._replace(outcome=Outcome(step, in_service=not scheduler.give_up() and not record.stale))
+        return answer._replace(outcome=Outcome(step, in_service=not scheduler.give_up() and not _is_in_doubt(record)))
     elif step == steps.QUARANTINE:
         scheduler.quarantine(record.why)
     elif step == steps.RESUME:
@@ -129,3 +129,8 @@ def ask(scheduler: Scheduler, step: str, record: Record, wait_seconds: float) ->
     else:
         getattr(scheduler, step)()
     return answer
+
+
+def _is_in_doubt(record: Record) -> bool:
+    """Whether only a verification may end the record, even though someone has put the node back into service."""
+    return bool(record.stale or record.hold or record.faults) or (record.taken_up and not record.never_emptied)

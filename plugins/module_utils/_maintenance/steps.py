@@ -163,7 +163,7 @@ def _is_half_done(record: Record) -> bool:
 
 def _steps_to_take(record: Record, run: Run, seen: Seen) -> tuple[str, ...]:
     """Work that was interrupted goes on, so that nothing is done twice. Work that failed starts again."""
-    same_work = (record.owner, record.work_id) == (run.owner, run.work_id)
+    same_work = (record.owner, record.work_id) == (run.owner, run.work_id) and run.work_id != UNNAMED_WORK
     if not run.steps or not same_work or record.phase == QUARANTINED:
         return tuple(run.steps)
     if record.phase == REBOOTING and _has_rebooted(record, seen):
@@ -179,6 +179,8 @@ def begin(step: str, record: Record | None, run: Run, seen: Seen) -> Record:
     """The record after OPEN, TAKE_UP or RELEASE."""
     record = record or Record(run.owner, reason=run.reason, since=timestamp(seen.now))
     todo = () if step == RELEASE else _steps_to_take(record, run, seen)
+    # What is half done stays so, also if this pass ends before it gets that far.
+    stopped_at = _left(record, seen)[:1] if todo and run.work_id and _is_half_done(record) else ()
     if todo:
         record = record._replace(owner=run.owner, reason=run.reason, work_id=run.work_id)
         record = record._replace(takes_over=tuple(run.takes_over))
@@ -194,7 +196,7 @@ def begin(step: str, record: Record | None, run: Run, seen: Seen) -> Record:
         taken_up=step != OPEN,
         never_emptied=step == OPEN or (record.never_emptied and not _has_rebooted(record, seen)),
         why="",
-        failed="",
+        failed=stopped_at[0] if stopped_at else "",
         todo=todo,
         done=(RESTORE, VERIFY, AWAIT_OFFER) if step == RELEASE else (),
         faults=() if step == RELEASE else record.faults,

@@ -4,6 +4,7 @@ import pytest
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.maintenance_record import Record
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._maintenance import steps
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._maintenance.scheduler import NoScheduler, ask
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._maintenance.steps import Outcome, Run, Seen, next_step
 
 NOW = Seen(1000, "boot 1")
@@ -180,3 +181,43 @@ def test_a_step_that_asks_for_more_work_has_the_node_verified_anew():
     world = World(verify={"then": ["reboot"]})
     world.run(CONFIGURE._replace(site_tasks=False, steps=("drain", "wait")))
     assert world.log[world.log.index("reboot") + 1 :] == [step for step in ENDING if step != "after"]
+
+
+@pytest.mark.parametrize("step", ["reboot", *ENDING])
+def test_work_without_an_id_is_never_taken_for_that_of_an_interrupted_run(step):
+    unnamed = MAINTAIN._replace(work_id=steps.UNNAMED_WORK)
+    world = World()
+    world.run(unnamed._replace(id="run 1"), step)
+    world.log = []
+    assert world.run(unnamed) == "resume"
+    assert world.log == [*unnamed.steps, *ENDING]
+
+
+@pytest.mark.parametrize("work_id", [MAINTAIN.work_id, "driver 590", steps.UNNAMED_WORK])
+@pytest.mark.parametrize("failing", ["site_tasks", "reboot"])
+def test_half_done_work_stays_maintains_after_a_retry_that_stopped_early(failing, work_id):
+    world = World(**{failing: {"failure": "it broke"}})
+    world.run(MAINTAIN)
+    retry = MAINTAIN._replace(work_id=work_id)
+    for _ in range(2):
+        assert world.run(retry, "wait") == "died"
+        assert world.run(CONFIGURE) == "other_owner"
+    assert world.run(retry) == "resume"
+
+
+@pytest.mark.parametrize(
+    ("record", "is_removed"),
+    [
+        (Record(never_emptied=True), True),
+        (Record(never_emptied=True, taken_up=True), True),
+        (Record(never_emptied=True, taken_up=True, hold="swap the board"), False),
+        (Record(never_emptied=True, faults=("Xid 79",)), False),
+        (Record(taken_up=True), False),
+    ],
+)
+def test_a_deferral_on_a_node_without_our_cordon_keeps_a_record_that_awaits_verification(record, is_removed):
+    class Uncordoned(NoScheduler):
+        def give_up(self):
+            return False
+
+    assert (steps.finish(ask(Uncordoned(), "give_up", record, 0).outcome, record) is None) == is_removed
