@@ -76,7 +76,7 @@ class Ledger:
         self.boards = boards or {}
         self.node_events = node_events or []
         self.episode = os.urandom(6).hex()
-        with contextlib.suppress(Damaged):  # A new episode begins.
+        with contextlib.suppress(FileError):  # A new episode begins, and `update` reports a file that stays.
             self.episode = (_EPISODE.load() or {}).get("episode", self.episode)
 
     def enter(self, gpus: Iterable[Gpu | Identity]) -> None:

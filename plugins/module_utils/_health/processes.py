@@ -36,8 +36,9 @@ class Witnesses:
         """For a GPU that does not answer, those that were last seen on it."""
         return self._seen.get(_key(gpu), {}).get("running", [])
 
-    def of_fault(self, gpu: Gpu | Identity, fault: str, named: Sequence[Process]) -> list[Process]:
+    def of_fault(self, gpu: Gpu | Identity, check: str, code: int | None, named: Sequence[Process]) -> list[Process]:
         """A fault outlasts its processes, and must not be laid at the door of later ones."""
+        fault = f"{check} {code}"
         earlier = self._earlier.get(_key(gpu), {"running": [], "faults": {}})
         found = earlier["faults"].get(fault)
         if found is None:
@@ -46,6 +47,13 @@ class Witnesses:
             found = blamed or self.now(gpu) or earlier["running"]
         self._seen.setdefault(_key(gpu), earlier)["faults"][fault] = found
         return found
+
+    def keep(self, check: str, gpu: Gpu | None) -> None:
+        """For a check that was not made, on one GPU or on all: its faults may still be there."""
+        for key, earlier in self._earlier.items():
+            if gpu is None or key == _key(gpu):
+                faults = {fault: who for fault, who in earlier["faults"].items() if fault.startswith(f"{check} ")}
+                self._seen[key]["faults"].update(faults)
 
 
 def _key(gpu: Gpu | Identity) -> str:

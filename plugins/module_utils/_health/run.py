@@ -91,6 +91,7 @@ class _Examination:
                 self._save()
             if check.name in node.options.skip_checks:
                 self._verdict.leave_out(check.name, None, "it is turned off", OFF)
+                self._witnesses.keep(check.name, None)
             else:
                 self._run_check(check)
         return self._verdict.result()
@@ -162,6 +163,7 @@ class _Examination:
 
     def _leave_out(self, check: Check, gpu: Gpu | None, gap: CannotTell, part: str = "") -> None:
         self._verdict.leave_out(check.name, gpu, part + gap.message, gap.cause)
+        self._witnesses.keep(check.name, gpu)
         if gap.cause == ERROR:
             text = f"the check could not be made: {gap.message.rstrip('.')}."
             self._verdict.find(check.name, gpu, Problem(WARN, NONE, text if gpu else "T" + text[1:], advisory=True))
@@ -181,7 +183,7 @@ class _Examination:
 
     def _affected(self, check: Check, about: Gpu | Identity, problem: Problem) -> list[Process]:
         if problem.severity == FAIL or problem.code is not None:
-            return self._witnesses.of_fault(about, f"{check.name} {problem.code}", problem.processes)
+            return self._witnesses.of_fault(about, check.name, problem.code, problem.processes)
         return self._witnesses.now(about)
 
     def _enter_boards(self, book: ledger.Ledger) -> None:

@@ -41,8 +41,11 @@ class Journal:
         with self.tolerating("XID list"):
             remember_xids(xids)
         # At once, since the node may not live to its next health check.
-        with self.tolerating("ledger"):
-            enter_failures(xids)
+        try:
+            if enter_failures(xids):  # Without a write, nothing shows that an earlier trouble has ended.
+                self._complain("ledger", None)
+        except GpuFleetError as error:
+            self._complain("ledger", str(error))
 
     def enter_boards(self, gpus: list[Gpu]) -> None:
         with self.tolerating("ledger"), ledger.update() as book:

@@ -9,6 +9,8 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._health import led
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.identity import Identity
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.xid.cleared import clear_xids
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._health.xid.heard import enter_failures
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor import settings
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._monitor.journal import Journal
 from support.health import log, xid
 
 OFFENDER = [("repeat_offender", 1, "warn", "replace")]
@@ -215,3 +217,47 @@ def test_the_command_shows_the_ledger_and_forgets_a_mended_boards_faults(node, h
     assert host.gpufleet("ledger", "--forget", "7").returncode == 3
     shown = json.loads(host.gpufleet("ledger", "--json", "--forget", host.column("serial")[1]).stdout)
     assert [board["events"] for board in shown["boards"].values()] == [[], []]
+
+
+def test_an_episode_of_a_later_release_stops_no_check_and_stays(node, health):
+    host = node("t4", "t4")
+    health()
+    episode = host.run_dir / "episode.json"
+    episode.write_text('{"version": 2}')
+    log(host, xid(48))
+    assert health().found == [("xid", 1, "fail", "reset"), ("records", None, "warn", "none")]
+    assert episode.read_text() == '{"version": 2}'
+
+
+@pytest.mark.parametrize("gap", ["unreadable", "skipped"])
+def test_a_check_that_missed_a_turn_blames_no_later_job(node, health, gap):
+    host = node("t4", "t4")
+    host.set(1, volatile_ecc_uncorrected=2)
+    (first,) = health()["findings"]
+    start_job(host, 1, "42")
+    if gap == "unreadable":
+        host.fault("fail", gpu=1, call="GetTotalEcc", code=999)
+    health(skip_checks=[first["check"]] if gap == "skipped" else [])
+    host.clear_faults()
+    assert health()["findings"][0]["processes"] == []
+    assert ledger.load().boards[host.column("uuid")[1]]["events"][0]["jobs"] == []
+
+
+def test_the_recorder_does_not_call_a_damaged_ledger_written_after_a_harmless_xid(node, health, capfd):
+    host = node("t4")
+    health()
+    ledger.LEDGER.path.write_text("{")
+    journal = Journal(settings.parse({}), 1)
+    for code in (79, 13):
+        journal.list_xids([{"time": 5, "uuid": host.column("uuid")[0], "xid": code}])
+    (line,) = capfd.readouterr().out.splitlines()
+    assert "ledger.json is damaged" in line
+
+
+@pytest.mark.parametrize(("test", "options"), [("compute", "--gpus 1 --tests compute"), ("peer", "--tests peer")])
+def test_a_failed_test_names_a_command_that_can_pass(node, health, test, options):
+    host = node("t4", "t4")
+    health()
+    with ledger.update() as book:
+        book.note_test(host.column("uuid")[1], test, "fail", "Wrong words.")
+    assert f"gpufleet diagnose {options}." in health()["findings"][0]["message"]

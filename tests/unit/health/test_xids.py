@@ -263,3 +263,13 @@ def test_what_was_cleared_under_the_first_release_covers_the_lines_that_it_did_n
     assert health().found == []
     log(host, FATAL_SXID, seconds=10**9)
     assert health().found == [("sxid", None, "fail", "reboot")]
+
+
+def test_a_cleared_xid_79_hides_no_later_loss(node, health):
+    host = node("t4", "t4")
+    fell_off = "NVRM: GPU 0000:0f:00.0: GPU has fallen off the bus."
+    log(host, xid(79), fell_off)
+    clear_xids()
+    assert health().found == []
+    log(host, fell_off)
+    assert health().found == [("lost", 1, "fail", "reboot")]

@@ -20,8 +20,9 @@ def failed_tests(node: Node) -> Iterator[Problem]:
                 engine, _, test = name.rpartition(":")
                 # DCGM has tests that only its level runs.
                 again = f"--engine {engine} --level long" if engine else f"--tests {test}"
+                gpus = "" if test == "peer" else f"--gpus {gpu.index} "  # A copy needs its other end.
                 text = f"it failed the test {name} at {timestamp(record['time'])}: {record['message']}"
-                cure = f"This ends when it passes: gpufleet diagnose --gpus {gpu.index} {again}."
+                cure = f"This ends when it passes: gpufleet diagnose {gpus}{again}."
                 yield Problem(FAIL, record["remedy"], f"{text} {cure}", gpu)
 
 

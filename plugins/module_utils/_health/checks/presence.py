@@ -50,7 +50,7 @@ def lost_gpus(node: Node) -> Iterator[Problem | CannotTell]:
 
 def losses_in_the_log(node: Node) -> Iterator[Problem]:
     """The driver logs these without an XID, and may never list the GPU."""
-    with_xid = {entry.slot for entry in node.log.entries if (entry.kind, entry.code) == (XID, _FELL_OFF)}
+    with_xid = {entry.slot for entry in node.logged(XID) if entry.code == _FELL_OFF}
     for kind, slot in dict.fromkeys((entry.kind, entry.slot) for entry in node.logged(OFF_THE_BUS, INIT_FAILED)):
         gpu = node.at(slot)
         if not node.concerns(gpu) or node.options.expected_gpus == 0:
