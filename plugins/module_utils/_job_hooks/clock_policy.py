@@ -6,6 +6,7 @@ would find it.
 
 from __future__ import annotations
 
+import contextlib
 from types import SimpleNamespace
 from typing import Any, Sequence
 
@@ -71,9 +72,8 @@ def _restore(nvml: Nvml) -> list[str]:
             if gpu.error:
                 raise GpuFleetError(f"it {gpu.error}")
             for setting, value in targets(policy, gpu, index, free).items():
-                (setting.ensure if setting.readable else setting.set)(gpu, value)
-        except Unsupported:  # A driver that accepts application clocks, and ignores them.
-            continue
+                with contextlib.suppress(Unsupported):  # A driver that accepts application clocks, and ignores them.
+                    (setting.ensure if setting.readable else setting.set)(gpu, value)
         except GpuFleetError as error:
             failures.append(f"{gpu.label}: {error}")
     return failures

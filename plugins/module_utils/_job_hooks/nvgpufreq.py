@@ -65,7 +65,7 @@ def restore(driver: NvmlOptions, log: Log) -> str | None:
             stack.callback(remove, outcome_path())
             saved = SAVED_CLOCKS.load() or {"gpus": {}}
             before = saved["gpus"]
-            failures = with_nvml(driver, lambda nvml: clocks.restore(nvml, before)) if before else {}
+            failures = with_nvml(driver, lambda nvml: clocks.restore(nvml, before), isolate=True) if before else {}
             SAVED_CLOCKS.save({**saved, "gpus": {uuid: before[uuid] for uuid in failures}} if failures else None)
         except GpuFleetError as error:
             failures = {"": str(error)}

@@ -221,3 +221,14 @@ def test_on_a_node_with_two_types_the_job_and_its_record_say_that_gpus_may_lack(
     assert (hooks.prolog(), len(outcome(7)["messages"])) == (0, 0 if in_job else 1)
     records = job_records.of_job(open_jobs.directory(), "7", [])
     assert [record["may_lack_gpus"] for record in records] == ([False, False] if in_job else [True])
+
+
+def test_a_driver_that_ignores_application_clocks_still_gets_the_policys_lock_back(node, job, hooks):
+    host = node("a100", driver="575")
+    store({"persistence_mode": True, "on_unsupported": "skip", "application_clocks": "1593,1305", LOCKS: 1200})
+    resets = ("ResetApplicationsClocks", "ResetGpuLockedClocks")
+    with_nvml(NvmlOptions(), lambda nvml: [gpu.call(call) for gpu in discover(nvml) for call in resets])
+    host.fault("ignore", call="SetApplicationsClocks")
+    job(7, "0")
+    assert hooks.epilog() == 0
+    assert host.column(LOCKS) == [[1200, 1200]]

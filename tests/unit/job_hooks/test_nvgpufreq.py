@@ -4,6 +4,7 @@ import pytest
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import Invalid
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._job_hooks import clocks, nvgpufreq
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._job_hooks.log import Log
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.gpu import discover
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.worker import with_nvml
@@ -286,3 +287,12 @@ def test_the_hook_is_not_for_a_shell(node, hooks, monkeypatch):
     monkeypatch.delenv("SLURM_JOB_ID")
     with pytest.raises(Invalid, match="for slurmd to run"):
         hooks.prolog()
+
+
+def test_a_hung_gpu_does_not_keep_the_others_unrestricted(node, hooks):
+    host = node()
+    apply({"persistence_mode": True, **POLICY}, NvmlOptions())
+    hooks.prolog()
+    host.fault("hang", gpu=0, call="nvmlDevice")
+    assert nvgpufreq.restore(NvmlOptions(timeout=2), Log(nvgpufreq.TAG, "7", False))
+    assert host.column(RESTRICTED) == [False, True]
