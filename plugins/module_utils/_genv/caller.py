@@ -7,6 +7,7 @@ import grp
 import os
 import signal
 import sys
+import time
 from typing import Iterator, NoReturn
 
 from .._base.errors import GpuFleetError
@@ -38,10 +39,23 @@ def changing() -> Iterator[State]:
     # Ctrl-Z would stop us with the lock in our hands.
     before = signal.signal(signal.SIGTSTP, signal.SIG_IGN)
     try:
-        with backup.changing(path, say) as now:
+        with _in_the_hosts_time_zone(), backup.changing(path, say) as now:
             yield now
     finally:
         signal.signal(signal.SIGTSTP, before)
+
+
+@contextlib.contextmanager
+def _in_the_hosts_time_zone() -> Iterator[None]:
+    """genv's times name no zone, and the enforcer compares them with when a job began."""
+    zone = os.environ.pop("TZ", None)
+    time.tzset()
+    try:
+        yield
+    finally:
+        if zone is not None:
+            os.environ["TZ"] = zone
+            time.tzset()
 
 
 def _group(gid: int) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, TypedDict
 
-from . import hardware, reservations, services, site, state
+from . import backup, hardware, reservations, services, site, state
 from .processes import printable
 
 
@@ -21,7 +21,8 @@ class Report(TypedDict):
 
 
 def report(path: Path) -> Report:
-    now = state.read(path)
+    state.read(path)  # It raises for a damaged file, which the backup would hide.
+    now = backup.read(path)
     found = hardware.ask(site.recorded_environment())
     mismatch = hardware.mismatch(path, now, found)
     running, held = services.running(), list(reservations.listed(now))

@@ -75,7 +75,9 @@ def _over_memory(now: State, jobs: list[Job]) -> Iterator[Breach]:
         for gpu in now.attached(environment["eid"]) if capacity else ():
             own = [job for job in jobs if job.eid == environment["eid"] and gpu in job.memory]
             used = left = sum(job.memory[gpu] for job in own)
-            for job in sorted(own, key=lambda job: job.process.started, reverse=True):
+            # Anyone's process can bear the id, so the owner's go last.
+            own.sort(key=lambda job: (job.process.uid != environment["uid"], job.process.started), reverse=True)
+            for job in own:
                 if left > state.size(capacity) and job.memory[gpu]:
                     left -= job.memory[gpu]
                     yield Breach(job, f"its environment uses {used // MIB} MiB of GPU {gpu}, and asked for {capacity}")

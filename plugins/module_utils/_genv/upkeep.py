@@ -130,7 +130,7 @@ def clear(path: Path, outcome: Outcome, write: bool) -> None:
             if folder is None:
                 return
             with folder.locked():
-                if state.load(folder).environments:
+                if state.load(folder).environments or backup.restored(folder)[0].environments:
                     raise GpuFleetError("It has live environments.")
                 outcome.changes.append(f"remove {path}")
                 if write:

@@ -69,3 +69,9 @@ def test_a_job_does_not_belong_to_a_later_environment_with_its_id(created_in, ei
         process.stdout.read(1)
         (found,) = jobs.find([Board(0, True, 1, {process.pid: 1})], now, {})
     assert found.eid == eid
+
+
+def test_over_its_memory_an_environment_loses_another_users_job_before_its_owners(folder, fill):
+    fill(1, alice=[0], gpu_memory="4gi")
+    running = [job(5, "alice", [0], uid=1002, memory=3 * GIB), job(6, "alice", [0], memory=2 * GIB)]
+    assert ended(state.read(folder), running) == [5]

@@ -7,7 +7,14 @@ import time
 import pytest
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._base.errors import GpuFleetError
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import backup, hardware, state, upkeep
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import (
+    backup,
+    caller,
+    hardware,
+    report,
+    state,
+    upkeep,
+)
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._genv import folder as folders
 
 
@@ -206,3 +213,30 @@ def test_backup_of_a_later_release_is_left_alone(folder, fill):
     (folder / "gpufleet-backup.json").write_text('{"version": 2}')
     guard(folder, "alice")
     assert (folder / "gpufleet-backup.json").read_text() == '{"version": 2}'
+
+
+def test_a_deleted_state_file_hides_no_holder_from_the_report_or_from_removal(folder, fill):
+    fill(2, alice=[1])
+    with backup.changing(folder, print):
+        pass
+    (folder / "envs.json").unlink()
+    assert [one["devices"] for one in report.report(folder)["environments"]] == [[1]]
+    outcome = upkeep.Outcome()
+    upkeep.clear(folder, outcome, write=True)
+    assert "live environments" in outcome.warnings[0]
+    assert backup.read(folder).attached() == [1]
+
+
+def test_a_users_time_zone_does_not_move_the_creation_of_an_environment(folder, fill, monkeypatch):
+    fill(1)
+    with monkeypatch.context() as users:
+        users.setenv("GENV_TMPDIR", str(folder))
+        users.setenv("TZ", "FAR-23")
+        time.tzset()
+        with caller.changing() as now:
+            now.activate("train", 1001, "alice", os.getpid())
+        kept = os.environ["TZ"]
+    time.tzset()
+    created = time.mktime(time.strptime(state.read(folder).environments[0]["creation"], state.TIME_FORMAT))
+    assert abs(created - time.time()) < 3700  # The hour that summer time repeats is ambiguous.
+    assert kept == "FAR-23"
