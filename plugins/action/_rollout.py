@@ -51,8 +51,8 @@ class ActionModule(ControllerAction):
 
     def check_cap(self, cap: Any, duration: Any) -> dict[str, Any]:
         with mark_unchanged_on_error():
-            parse_cap(cap, "gpufleet_power_cap")
-            parse_duration(duration, "gpufleet_power_cap_for")
+            if parse_cap(cap, "gpufleet_power_cap"):
+                parse_duration(duration, "gpufleet_power_cap_for")
         return {}
 
     def start(self, playbook: str, results: Mapping[str, str], settings: Settings) -> dict[str, State]:

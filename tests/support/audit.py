@@ -9,7 +9,7 @@ import uuid
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit.host import audit
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import POWER_CAP
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.power_records import CAP
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._audit import report
 from support import require
 
@@ -64,7 +64,7 @@ def troubled_fleet(make_host):
     hosts["train04"].set(5, vbios="96.00.30.00.01")
     hosts["train06"].set(1, temperature=84)
     hosts["infer2"].activate()
-    POWER_CAP.save({"limit": "60%", "before": {}})
+    CAP.lasting.save({"limit": "60%", "before": {}})
     apply(policy, NvmlOptions())
     results = {
         name: audited(host, {**policy, "overrides": [gone]}, 8 if name.startswith("train") else 4)

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from .types import PlanError
 
 POLICY = Document("policy.json", True, policy=dict)
-POWER_CAP = Document("power_cap.json", True, before=dict)
 POWER_BUDGET = Document("power_budget.json", True, groups=dict, shares=dict)
 NODE = Document("node.json", True)
 PENDING_AFTER_REBOOT = Document("futile_reboot.json", True, pending=list)

@@ -10,9 +10,10 @@ from .._base.values import is_blank
 from .._nvml.mig.boards import why_impossible
 from .._nvml.session import Nvml, NvmlOptions
 from .apply import checked_plan, execute, warn_of_reverts, with_undo
-from .documents import APPLY_ERRORS, PENDING_AFTER_REBOOT, POLICY, POWER_BUDGET, POWER_CAP, load_policy
+from .documents import APPLY_ERRORS, PENDING_AFTER_REBOOT, POLICY, POWER_BUDGET, load_policy
 from .parse import parse_policy
 from .plan import Plan
+from .power_records import CAP
 from .settings.table import MIG
 
 if TYPE_CHECKING:
@@ -168,9 +169,9 @@ def remove_stored(check: bool) -> tuple[bool, list[str]]:
         with writer_lock(check):
             for document in stored:
                 document.save(None, check)
-    limits = ((POWER_CAP, "cap", "power_cap"), (POWER_BUDGET, "budget", "power_budget"))
+    limits = ((CAP.exists(), "cap", "power_cap"), (POWER_BUDGET.path.exists(), "budget", "power_budget"))
     return bool(stored), [
         f"A power {kind} is in force, and will no longer come back after a reboot. The {playbook} playbook lifts it."
-        for document, kind, playbook in limits
-        if document.path.exists()
+        for is_stored, kind, playbook in limits
+        if is_stored
     ]

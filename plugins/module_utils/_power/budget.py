@@ -56,7 +56,8 @@ def lower(groups: Mapping[str, int], shares: Mapping[str, int], nvml_options: Nv
     """Stores the lower of each GPU's old and new share, and fails unless each GPU is read back at or below it."""
     with mark_unchanged_on_error(), writer_lock(check):
         old, new = _stored(), _budget(groups, shares)
-        left_over = not new and (POWER_BUDGET.path.exists() or bool(requested_uuids()))
+        # A cap records requests too, and its lift finishes what a budget has left.
+        left_over = not new and (POWER_BUDGET.path.exists() or (bool(requested_uuids()) and not load_rule().cap))
         if not new and not left_over:
             return {**report([], []), "must_raise": False, "notes": []}
         interim = new or old

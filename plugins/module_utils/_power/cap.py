@@ -25,7 +25,8 @@ from .result import CapResult, UncappedRow, cap_result
 
 def change_cap(raw: Any, nvml_options: NvmlOptions, check: bool, duration: Any = None) -> CapResult:
     with mark_unchanged_on_error():
-        cap, seconds = parse_cap(raw), parse_duration(duration)
+        cap = parse_cap(raw)
+        seconds = parse_duration(duration) if cap else None
     return _Capping(cap, seconds, nvml_options, check).run() if cap else lift_cap(nvml_options, check)
 
 

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import POWER_CAP
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.merge import merged_policy
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.observed import observe
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.power_records import CAP
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._draft import folder, text, votes
 from ansible_collections.gpufleet.nvidia.plugins.plugin_utils._draft.groups import like_machines
 from gpusim.boards import BOARDS
@@ -85,7 +85,7 @@ def test_what_one_driver_of_the_group_has_deprecated_is_left_out(tuned):
 
 def test_a_power_cap_does_not_become_the_policy(tuned):
     host = tuned(power_limit=600)
-    POWER_CAP.save({"limit": "300", "before": {}})
+    CAP.lasting.save({"limit": "300", "before": {}})
     apply(power_limit=600)
     assert (host.column("power_limit"), policy_of(drafted(a=host))["power_limit"]) == ([300, 300], 600)
 

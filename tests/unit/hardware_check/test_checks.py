@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.gpu import d
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.worker import with_nvml
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import POWER_CAP
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.power_records import CAP
 from support import ROOT
 
 ALL_CHECKS = readings.PER_GPU + readings.PER_NODE + experiments.WRITING + experiments.DISRUPTIVE
@@ -112,7 +112,7 @@ def test_nothing_is_written_under_a_power_cap_or_with_mig_on(make_host):
     result = run(gpus=0, disrupt=True)
     assert not differing(result)
     assert find(result, "mig_profiles")["observed"]["profiles"]["3g.40gb"]["starts"] == [0, 4]
-    POWER_CAP.save({"limit": 70, "before": {}})
+    CAP.lasting.save({"limit": 70, "before": {}})
     assert not run(gpus=1, disrupt=True)["changed"]
     assert host.writes() == writes
 

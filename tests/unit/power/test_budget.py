@@ -175,3 +175,12 @@ def test_a_budget_of_a_newer_release_is_left_alone(pair):
     assert (pair.state_dir / "power_budget.json").read_text() == '{"version": 2}'
     cap(400)
     assert limits(pair) == [400, 400]
+
+
+def test_removing_a_budget_that_a_capped_node_never_had_raises_nothing(make_host):
+    host = make_host("h100").activate()
+    roll_out({"persistence_mode": True, "power_limit": 700})
+    apply(power_limit=300)
+    cap("-20%")
+    assert not share(host, [])["changed"]
+    assert limits(host) == [240]

@@ -2,8 +2,9 @@ import pytest
 
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import reapply
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.stored import remove_stored
 from support.engine import apply, refusal, roll_out
-from support.power import cap
+from support.power import cap, limits, no_writes
 
 
 @pytest.fixture
@@ -109,3 +110,17 @@ def test_a_cap_file_of_a_newer_release_is_left_alone_and_the_gpus_are_still_lowe
     assert host.column("power_limit") == [300, 200, 70]
     assert "has format version 2" in str(refusal(cap, "off"))
     assert (host.state_dir / "power_cap.json").read_text() == newer
+
+
+def test_a_bad_duration_does_not_stand_in_the_way_of_a_lift(host):
+    before = limits(host)
+    cap("50%")
+    cap("off", duration="soon")
+    assert limits(host) == before
+
+
+def test_removal_warns_of_a_cap_that_a_full_disk_left_in_the_run_folder(host):
+    host.state_dir.mkdir(exist_ok=True)
+    with no_writes(host.state_dir):
+        cap("50%")
+    assert "A power cap is in force" in remove_stored(check=True)[1][0]
