@@ -60,9 +60,12 @@ def audit(
     nvml_options: NvmlOptions, policy: Any, expected_gpus: Any, health: Any, host_policy: Any = None
 ) -> dict[str, Any]:
     """`row` is the host's part of the report, and `cards` are the UUIDs, serials and models that its overrides name."""
-    policy = merged_policy(policy, host_policy)
-    policy = None if is_blank(policy) else policy or None
     row = {**blank_row("ok"), "out_of_service": out_of_service(), "genv": reservations.overview(), **past()}
+    try:
+        policy = merged_policy(policy, host_policy)
+    except Invalid as error:  # The rest of the row goes by the group's policy.
+        row["error"] = str(error)
+    policy = None if is_blank(policy) else policy or None
     stored = options = None
     # drift() reports a damaged policy, cap or budget.
     with contextlib.suppress(FileError):

@@ -2,12 +2,13 @@
 
 import pytest
 
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit.host import blank_row
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._audit.host import audit, blank_row
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._nvml.session import NvmlOptions
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy import holds
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.apply import apply
-from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import NODE, POWER_CAP
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import NODE
 from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.documents import POLICY as STORED_POLICY
+from ansible_collections.gpufleet.nvidia.plugins.module_utils._policy.power_records import CAP
 from support.audit import audited
 
 POLICY = {"persistence_mode": True, "power_limit": 300}
@@ -71,7 +72,7 @@ def test_staged_ecc_is_drift_until_the_reboot(host):
 
 
 def test_power_cap_shows_and_is_drift_only_where_it_is_not_kept(host):
-    POWER_CAP.save({"limit": "40%", "before": {}})
+    CAP.lasting.save({"limit": "40%", "before": {}})
     assert changes(row(host, POLICY))[0] == (0, "power_limit", 300, 200)
     apply(POLICY, NvmlOptions())
     found = row(host, POLICY)
@@ -167,3 +168,12 @@ def test_cards_are_the_uuids_serials_and_models_of_overrides(host):
     uuid = "GPU-0a1b2c3d-0000-1111-2222-333344445555"
     overrides = [{"gpus": [uuid.upper(), "name:*T4*", 0]}, {"gpus": "Serial: 132"}]
     assert audited(host, {"overrides": overrides})["cards"] == [uuid, "name:*T4*", "serial:132"]
+
+
+@pytest.mark.parametrize("policies", [("power_limt", "power_limit"), ("power_limit", "power_limt")])
+def test_a_typo_beside_a_host_policy_is_an_error_and_the_gpus_are_still_listed(host, policies):
+    host.activate()
+    of_group, of_host = ({name: 300} for name in policies)
+    found = audit(NvmlOptions(), of_group, None, None, of_host)["row"]
+    assert (found["status"], len(found["gpus"])) == ("error", 2)
+    assert "Did you mean power_limit?" in found["error"]
