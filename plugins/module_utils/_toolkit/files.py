@@ -13,7 +13,7 @@ from .._base.files import read_bytes
 HEADER = "# Written by the Ansible role gpufleet.nvidia.container_toolkit, which overwrites edits.\n"
 Texts = Dict[Path, Optional[str]]  # None stands for no file.
 
-_SECRET = re.compile(r"""(?im)((?:password|auth|token|authorization)["']?\s*=\s*).+|(://)[^/\s]+(?=@)""")
+_SECRET = re.compile(r"""(?im)((?:password|auth|token|authorization)["']?\s*[=:]\s*).+|(://)[^/\s]+(?=@)""")
 
 
 def read_text(path: Path) -> str | None:
