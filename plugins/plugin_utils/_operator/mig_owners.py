@@ -43,7 +43,11 @@ def check_mig_owners(
     consent: bool,
 ) -> None:
     """`with_policy` holds the nodes to which the inventory gives MIG through gpu_config_policy."""
-    covered = [name for name, labels in wanted_labels.items() if mig_manager_runs(spec, labels)]
+    covered = [
+        name
+        for name, labels in wanted_labels.items()
+        if mig_manager_runs(spec, labels) and labels.get("nvidia.com/mig.capable") != "false"
+    ]
     labels_new_nodes = dig(spec, "migManager.config.default") == mig.DISABLED
     wiped = [
         name

@@ -191,3 +191,8 @@ def test_a_pod_with_a_dra_claim_holds_a_gpu(role, api):
     card = {"request": "g", "driver": "nic.example.org", "pool": "t4", "device": "port-0"}
     api.patch(f"{claims}/gpu/status", {"status": {"allocation": {"devices": {"results": [card]}}}})
     assert role(state="absent", check=True)["warnings"] == []
+
+
+def test_a_policy_with_mig_does_not_stop_the_run_for_a_node_that_has_no_mig(role):
+    role.mig_policies.add("t4")
+    assert role()["warnings"] == []
