@@ -85,6 +85,9 @@ def _copy_metadata(model: Path, descriptor: int) -> int:
     found = model.stat()
     if os.geteuid() == 0:
         os.fchown(descriptor, found.st_uid, found.st_gid)
+    else:
+        with contextlib.suppress(PermissionError):  # Only a member may give a file to a group.
+            os.fchown(descriptor, -1, found.st_gid)
     wanted, inherited = _attributes(model), _attributes(descriptor)
     if _ACL in inherited and _ACL not in wanted:  # The folder's default ACL would let in whom the file kept out.
         os.removexattr(descriptor, _ACL)

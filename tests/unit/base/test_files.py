@@ -73,3 +73,13 @@ def test_only_our_own_folders_go_with_their_last_file(tmp_path):
     Edits({ours: File(b""), theirs: File(b"")}).apply()
     Edits({ours: None, theirs: None}).apply()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["lib", "site"]
+
+
+def test_a_file_that_its_owner_replaces_keeps_its_group(tmp_path, monkeypatch):
+    group = 64030 if os.geteuid() == 0 else os.getgroups()[-1]
+    path = tmp_path / "slurm.conf"
+    path.write_text("old")
+    os.chown(path, -1, group)
+    monkeypatch.setattr(os, "geteuid", lambda: 5001)
+    write_atomically(path, b"new")
+    assert path.stat().st_gid == group
