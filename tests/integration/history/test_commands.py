@@ -187,3 +187,13 @@ def test_the_role_refuses_bad_variables_before_it_changes_anything(make_host, tm
     assert "Allowed: present, absent" in run.output
     assert "gpu_monitor_max_size 'lots' is not allowed" in run.output
     assert not run.tasks("changed")
+
+
+def test_watch_does_not_start_over_when_a_gpu_hangs_on_the_way(make_host):
+    host = make_host("t4", "t4")
+    command = host.gpufleet_command("watch", "--format", "csv", "--interval", "0.2", "--count", "50", "--timeout", "2")
+    process = host.start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    heading = process.stdout.readline()
+    host.fault("hang", gpu=1, call="nvmlDevice")
+    assert heading not in process.stdout.readlines()
+    assert process.wait(60) == 2

@@ -13,7 +13,7 @@ from ..._monitor.records import GROUPS, choose_metrics
 from ..._monitor.watching import live
 from ..._nvml.selector import parse_selector
 from ..._nvml.session import Nvml
-from ..._nvml.worker import with_nvml
+from ..._nvml.worker import Supervisor
 from .. import common
 from ..exit_codes import FINE
 
@@ -40,8 +40,10 @@ def run(args: argparse.Namespace) -> int:
         with formats.reader_may_leave():
             records = live(nvml, terms, metrics, interval, args.count)
             first = next(records)  # No heading goes before an error.
+            nvml.tell("printing")
             _PRINTERS[args.format](out, itertools.chain([first], records), _KINDS, metrics)
 
     with formats.standard_output(by_line=True) as out, contextlib.suppress(KeyboardInterrupt):
-        with_nvml(common.driver(args), job, isolate=True)
+        supervisor = Supervisor(common.driver(args)).avoid_stuck()
+        supervisor.run_isolated(job, may_repeat=lambda: not supervisor.notes)  # Or it would print all again.
     return FINE
