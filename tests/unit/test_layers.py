@@ -116,7 +116,9 @@ def test_programs_are_started_in_one_file():
     assert [name for name in SOURCES if any(map(starts_one, nodes(name)))] == ["module_utils._base.process"]
 
 
-@pytest.mark.parametrize("module", ["slurm_node_gres", "_slurm_gres_plan", "_slurm_gres_files", "_slurm_reload"])
+@pytest.mark.parametrize(
+    "module", ["slurm_node_gres", "_slurm_gres_plan", "_slurm_gres_files", "_slurm_registration", "_slurm_reload"]
+)
 def test_a_slurm_module_ships_no_gpu_engine(module):
     shipped = shipped_with(f"modules.{module}") - {"module_utils._nvml.selector"}  # It only parses names of GPUs.
     packages = {package_of(name) for name in shipped}

@@ -19,6 +19,7 @@ from ansible_collections.gpufleet.nvidia.plugins.module_utils._repair.case impor
 from gpusim.build import write_script
 from support.engine import apply, roll_out
 from support.health import log, xid
+from support.power import cap, limits, share
 from support.repair import CONSENT, Repairer
 
 # Most cases are not about the diagnostics, which take the most time.
@@ -344,3 +345,16 @@ def test_nothing_is_rebooted_while_its_history_cannot_be_read(site, document):
     site.host.fault("xid", 1, code=79, cured_by="reboot")
     assert site.repair(**QUICKLY)["status"] == "failed"
     assert (site.restarts, document.path.read_text()) == ([], '{"version": 9}')
+
+
+@pytest.mark.parametrize("cure", ["reset", "reboot"])
+@pytest.mark.parametrize(("capped_at", "watts"), [(None, [68, 62]), (64, [64, 62]), (61, [61, 61])])
+def test_the_budget_and_the_cap_come_back_after_a_remedy(site, cure, capped_at, watts):
+    roll_out({"persistence_mode": True})
+    share(site.host, [68, 62])
+    if capped_at:
+        cap(capped_at)
+    site.host.fault("xid", 1, code=119, cured_by=cure)
+    result = site.repair(**QUICKLY)
+    assert (result["status"], result["remedies"][-1]) == ("repaired", cure)
+    assert limits(site.host) == watts
