@@ -24,7 +24,7 @@ class ActionModule(ControllerAction):
             parse_tolerance(args["tolerance"])
             return {}
         state, hostvars = plain(args["run"]), variables["hostvars"]
-        run = Diagnose(state["rows"], state["notes"], state["settings"], Inventory(variables["groups"], hostvars))
+        run = Diagnose.resume(state, Inventory(variables["groups"], hostvars))
         stops, answers = run.stops(), {}
         for name in run.rows:
             host = hostvars[name]

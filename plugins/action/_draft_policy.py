@@ -22,7 +22,7 @@ class ActionModule(ControllerAction):
 
     def work(self, args: dict[str, Any], variables: dict[str, Any]) -> Result:
         state, hostvars = plain(args["run"]), variables["hostvars"]
-        run = DraftPolicy(state["rows"], state["notes"], state["settings"], Inventory(variables["groups"], hostvars))
+        run = DraftPolicy.resume(state, Inventory(variables["groups"], hostvars))
         hosts = {name: plain(hostvars[name]["_gpufleet_observed"]) for name in run.with_status("ok")}
         if not hosts:
             return {"run": run.state()}

@@ -26,6 +26,7 @@ LAYERS = [
         "module_utils._toolkit",
     ],
     ["module_utils._cli", "module_utils._ansible"],
+    ["plugin_utils._html"],
     [
         "plugin_utils._actions",
         "plugin_utils._evidence",

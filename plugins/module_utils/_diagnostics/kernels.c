@@ -1,6 +1,6 @@
 /* The diagnostics' kernels. `make ptx` compiles them into ptx.py, which is what nodes run.
  *
- * They are plain C apart from the first part, so that a host compiler can check them too. loads.py has the same
+ * They are plain C apart from the first part, so that a host compiler can check them too. answers.py has the same
  * constants, and works out the right answers by itself.
  */
 #define TILE 16        /* The side of a tensor core's matrix. */

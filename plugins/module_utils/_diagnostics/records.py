@@ -42,6 +42,8 @@ def _name(test: str, engine: str) -> str:
 
 def with_usual(rows: list[Row], engine: str) -> list[Row]:
     """Adds the median of each board's earlier figures, where its settings were the same."""
+    if all(row.outcome.value is None for row in rows):
+        return rows
     try:
         boards = ledger.load().boards
     except FileError:

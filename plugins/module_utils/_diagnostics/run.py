@@ -84,4 +84,5 @@ def _test(
         return run_dcgm(request, free, progress)
     from .builtin import run_builtin
 
-    return run_builtin(request, nvml_options, free, records.widest_links(boards), progress)
+    widest = records.widest_links(boards) if "pcie" in request.tests else {}
+    return run_builtin(request, nvml_options, free, widest, progress)

@@ -40,20 +40,16 @@ class Sensors:
 
     def sample(self) -> Clocks:
         """Raises CannotRun if the GPU has a process beside this one, so that a job gets it to itself."""
-        ask = self._gpu.call_or_none
+        ask, newest = self._gpu.call_or_none, self._gpu.newest_or_none
         # By number, because in a container the driver's process ids are not ours.
         if len({process.pid for process in ask("GetComputeRunningProcesses") or ()}) > 1:
             raise CannotRun("A job started on it, so the test stopped.")
-        self._reasons |= self._newest("GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons")
-        self._degrees = max(self._degrees, self._newest("GetTemperatureV", "GetTemperature", _CORE_SENSOR))
+        self._reasons |= newest("GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons") or 0
+        self._degrees = max(self._degrees, newest("GetTemperatureV", "GetTemperature", _CORE_SENSOR) or 0)
         self._watts = max(self._watts, (ask("GetPowerUsage") or 0) / 1000)
         return Clocks(
             ask("GetClockInfo", _SM_CLOCK), ask("GetMaxClockInfo", _SM_CLOCK), ask("GetClockInfo", _MEMORY_CLOCK)
         )
-
-    def _newest(self, call: str, deprecated: str, *args: int) -> int:
-        answer = self._gpu.call_or_none(call, *args)
-        return (self._gpu.call_or_none(deprecated, *args) if answer is None else answer) or 0
 
     @property
     def peaks(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from .._base.errors import Unsupported
 from .._nvml.gpu import Gpu
 from .._nvml.mig import instances
-from .._nvml.session import DEPRECATED, IN_USE, INVALID_ARGUMENT, NOT_SUPPORTED
+from .._nvml.session import DEPRECATED, IN_USE, INVALID_ARGUMENT, NOT_SUPPORTED, RESET_REQUIRED
 from .._policy.settings.base import Setting
 from .._policy.settings.clocks import DefaultPair
 from .._policy.settings.table import BY_KEY, MIG, PERSISTENCE_MODE, POWER_LIMIT, RESTRICTIONS
@@ -18,7 +18,6 @@ APPLICATION_CLOCKS = BY_KEY["application_clocks"]
 _GRAPHICS = 0
 _HOPPER = 9
 _EXCLUSIVE_PROCESS = 3
-_RESET_REQUIRED = 16
 _SETTLE_SECONDS = 0.5
 
 
@@ -172,7 +171,7 @@ def mig_cycle(gpu: Gpu) -> Verdict:
     modes = list(gpu.call("GetMigMode"))
     seen = {"activation": activation, "modes": modes, "power_limit_kept": POWER_LIMIT.read(gpu) == limit}
     if not modes[0]:
-        return expect(modes[1] and activation in (IN_USE, _RESET_REQUIRED), **seen)
+        return expect(modes[1] and activation in (IN_USE, RESET_REQUIRED), **seen)
     before = MIG.observe(gpu)
     smallest = min(before.limits["profiles"].values(), key=lambda profile: (profile.size, len(profile.name))).name
     MIG.write(gpu, MIG.resolve({smallest: 1}, before))

@@ -15,6 +15,8 @@ from .._nvml.session import (
     INVALID_ARGUMENT,
     LIBRARY_NOT_FOUND,
     NO_PERMISSION,
+    RESET_REQUIRED,
+    UNKNOWN_STRUCTURE,
     Denied,
     GpuLost,
     Nvml,
@@ -31,8 +33,6 @@ from .node import Node, cause_of
 from .options import FAIL_CHECKS, with_stored
 from .registry import CHECKS
 from .verdict import Verdict
-
-_RESET_REQUIRED, _UNKNOWN_STRUCTURE = 16, 25
 
 
 def examine(
@@ -155,9 +155,9 @@ class _Examination:
             return CannotTell(str(error), cause_of(error))
         if gpu and isinstance(error, GpuLost):
             gpu.mark_lost(error)
-        elif gpu and code == _RESET_REQUIRED and "recovery" not in self._node.options.skip_checks:
+        elif gpu and code == RESET_REQUIRED and "recovery" not in self._node.options.skip_checks:
             self._find(CHECKS["recovery"], gpu, NEEDS_RESET)
-        elif not isinstance(error, Unsupported) and code not in (INVALID_ARGUMENT, _UNKNOWN_STRUCTURE):
+        elif not isinstance(error, Unsupported) and code not in (INVALID_ARGUMENT, UNKNOWN_STRUCTURE):
             return CannotTell(str(error) if isinstance(error, GpuFleetError) else f"internal error: {error!r}", ERROR)
         return CannotTell(str(error), NOT_APPLICABLE)
 

@@ -31,7 +31,9 @@ def lock(nvml: Nvml, job: str, clocks: tuple[int, int]) -> list[str]:
     }
     # Both are stored before the first write, so that the epilog can undo a prolog that died halfway.
     clock_lock(job).save({"clocks": list(clocks), "gpus": before})
-    held = [LOCKED, *[PERSISTENCE_MODE] * any(not state["persistent"] for state in before.values())]
+    held = [LOCKED]
+    if not all(state["persistent"] for state in before.values()):
+        held.append(PERSISTENCE_MODE)
     holds.hold(hold_name(job), before, (one.key for one in held), f"Slurm job {job} has locked them")
     for gpu, _, _ in own:
         try:

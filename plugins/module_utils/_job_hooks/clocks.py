@@ -32,16 +32,18 @@ def lift(nvml: Nvml, job: str) -> tuple[list[str], list[str]]:
 
     # Both are stored before the first write, so that the epilog can undo a prolog that died halfway.
     SAVED_CLOCKS.save({"job": job, "gpus": {gpu.uuid: state for gpu, state in before.items()}})
-    held = [CLOCKS, RESTRICTION, *[PERSISTENCE_MODE] * any(not state["persistent"] for state in before.values())]
+    held = [CLOCKS, RESTRICTION]
+    if not all(state["persistent"] for state in before.values()):
+        held.append(PERSISTENCE_MODE)
     holds.hold(NVGPUFREQ, (str(gpu.uuid) for gpu in before), (one.key for one in held), f"Slurm job {job} has them")
 
     lifted = []
     for gpu, state in before.items():
         try:
             # Without persistence the driver would forget the lifted restriction as soon as we leave.
-            _make(gpu, PERSISTENCE_MODE, True)
+            PERSISTENCE_MODE.ensure(gpu, True)
             _try_clocks(gpu, _clocks(state))
-            _make(gpu, RESTRICTION, False)
+            RESTRICTION.ensure(gpu, False)
             lifted.append(str(gpu.uuid))
         except GpuFleetError as error:
             warnings.append(_cannot(gpu, error))
@@ -69,7 +71,7 @@ def restore(nvml: Nvml, before: dict[str, dict[str, Any]]) -> dict[str, str]:
                     # Clocks that were set to their default value read as if reset, but keep the board from boosting.
                     with contextlib.suppress(Unsupported):
                         setting.write(gpu, value)
-                _make(gpu, setting, value)
+                setting.ensure(gpu, value)
             except GpuFleetError as error:
                 failures.setdefault(uuid, f"GPU {gpu.index} {setting.name}: {error}")
     return failures
@@ -91,18 +93,12 @@ def _clocks(state: dict[str, Any]) -> Pair:
     return (DefaultPair if state["default"] else Pair)(*state["clocks"])
 
 
-def _make(gpu: Gpu, setting: Setting[Any], value: Any) -> None:
-    if setting.read(gpu) != value:
-        setting.write(gpu, value)
-        setting.verify(gpu, value)
-
-
 def _try_clocks(gpu: Gpu, current: Pair) -> None:
     """Only a write shows a driver that refuses application clocks, or accepts and ignores them."""
     others = [clock for clock in gpu.call("GetSupportedGraphicsClocks", current.memory) if clock != current.graphics]
     if others:
-        _make(gpu, CLOCKS, Pair(current.memory, min(others, key=lambda clock: abs(clock - current.graphics))))
-        _make(gpu, CLOCKS, current)
+        CLOCKS.ensure(gpu, Pair(current.memory, min(others, key=lambda clock: abs(clock - current.graphics))))
+        CLOCKS.ensure(gpu, current)
 
 
 def _cannot(gpu: Gpu, error: GpuFleetError) -> str:

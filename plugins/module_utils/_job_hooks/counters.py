@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import re
 from typing import TypedDict
 
 from .._base.errors import FileError
@@ -27,7 +26,7 @@ class Counters(TypedDict):
 
 
 def read(gpu: Gpu) -> Counters:
-    is_newer = [int(part) for part in re.findall(r"[0-9]+", gpu.nvml.driver_version or "")] >= [580, 82]
+    is_newer = fields.has_slowdown_fields(gpu)
     throttled = {}
     for reason, number in {**_THROTTLING, **(_NEWER_THROTTLING if is_newer else {})}.items():
         with contextlib.suppress(*NVML_ERRORS):

@@ -25,9 +25,6 @@ from .steps import Outcome
 if TYPE_CHECKING:
     from .._policy.types import ChangeRow
 
-# The steps of owners that need more than the common ones.
-OWNER_STEPS: dict[str, Callable[[Node, Record], Outcome]] = {**repair.STEPS}
-
 
 class Settings(NamedTuple):
     """How the steps are done, as the controller has read it from the host's variables."""
@@ -67,7 +64,7 @@ class Node:
         self.warnings: list[str] = []
         self.reports: dict[str, Any] = {}
         self._own_steps: dict[str, Callable[[Record], Outcome]] = {
-            **{name: functools.partial(step, self) for name, step in OWNER_STEPS.items()},
+            **{name: functools.partial(step, self) for name, step in repair.STEPS.items()},
             steps.APPLY_POLICY: self._apply_policy,
             steps.STOP_CLIENTS: self._stop_clients,
             steps.START_CLIENTS: self._start_clients,

@@ -13,10 +13,6 @@ from .._base.locks import writer_lock
 from .._base.maintenance_record import DEVICES, Record
 from .._base.process import ProgramError
 from .._base.values import listed
-from .._diagnostics.again import rerun_failed
-from .._diagnostics.request import parse_request
-from .._diagnostics.results import why_not_passed
-from .._diagnostics.run import diagnose
 from .._health import ledger
 from .._health.findings import FAIL, NONE, REBOOT, RESET, Finding
 from .._health.xid.cleared import clear_xids
@@ -32,7 +28,6 @@ from .._repair.options import RepairOptions
 from .._repair.reset import remember_settings, reset
 from .._repair.reset_rules import NoReset
 from .._slurm.conf.gres_conf import mark_of
-from .._slurm.local_node import LocalNode
 from .._slurm.node_state import is_mismatch, is_ours, reason_of
 from . import clients, steps, verify
 from .scheduler import KUBERNETES, SLURM
@@ -112,6 +107,12 @@ class _Repair:
 
     def _prove(self) -> Outcome:
         """Only a healthy GPU is loaded, and health then sees what the load has brought out."""
+        # Only a run that loads a GPU pays for compiling the engine.
+        from .._diagnostics.again import rerun_failed
+        from .._diagnostics.request import parse_request
+        from .._diagnostics.results import why_not_passed
+        from .._diagnostics.run import diagnose
+
         if obstacle := self._obstacle():
             return Outcome(ASSESS, deferral=obstacle)
         runs = [rerun_failed(self._nvml)]
@@ -143,9 +144,7 @@ class _Repair:
         """A site that writes its own gres keeps them. Slurm then says whether they still fit."""
         if self._record.scheduler != SLURM:
             return False
-        slurm = self._node.settings.slurm
-        node = LocalNode(slurm.path, slurm.prefix, slurm.node, slurm.guesses, slurm.configless)
-        return any(map(mark_of, node.lines))
+        return any(map(mark_of, self._node.settings.slurm.local_node().lines))
 
     def _take(self, choice: Choice) -> Outcome:
         if choice.remedy in (NONE, QUARANTINE):

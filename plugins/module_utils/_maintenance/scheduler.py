@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol, TypedDict
+from typing import Iterable, NamedTuple, Protocol, TypedDict
 
 from .._base.maintenance_record import Record
 from . import steps
@@ -31,6 +31,12 @@ class Job(TypedDict):
     note: str
     # No wait would get it off the node.
     stays: bool
+
+
+def idle_at(jobs: Iterable[Job]) -> float | None:
+    """When the last job ends: 0 without jobs, and None where one has no known end."""
+    ends = [job["ends"] for job in jobs]
+    return None if None in ends else max(filter(None, ends), default=0)
 
 
 class Scheduler(Protocol):

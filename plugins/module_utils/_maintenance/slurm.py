@@ -40,13 +40,16 @@ class SlurmOptions(NamedTuple):
     # There is no consent to wait, so a job that slips in ends the drain.
     only_idle: bool = False
 
+    def local_node(self) -> LocalNode:
+        return LocalNode(self.path, self.prefix, self.node, self.guesses, self.configless)
+
 
 class SlurmScheduler:
     def __init__(self, options: SlurmOptions, record: Record | None = None, policy: Any = None) -> None:
         self._options = options
         self._record = record or Record()
         self._policy = policy
-        self._node = LocalNode(options.path, options.prefix, options.node, options.guesses, options.configless)
+        self._node = options.local_node()
         self._slurm = self._node.slurm
         self._name = self._node.name
 

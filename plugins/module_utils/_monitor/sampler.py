@@ -96,13 +96,8 @@ def _memory(gpu: Gpu) -> dict[str, Any]:
     return {"memory_used_mib": memory.used >> 20 if memory else None}
 
 
-def _newest(gpu: Gpu, new: str, old: str, *args: Any) -> Any:
-    answer = gpu.call_or_none(new, *args)
-    return gpu.call_or_none(old, *args) if answer is None else answer
-
-
 def _temperature(gpu: Gpu) -> dict[str, Any]:
-    return {"temperature_c": _newest(gpu, "GetTemperatureV", "GetTemperature", 0)}
+    return {"temperature_c": gpu.newest_or_none("GetTemperatureV", "GetTemperature", 0)}
 
 
 def _pcie(gpu: Gpu) -> dict[str, Any]:
@@ -113,5 +108,5 @@ def _pcie(gpu: Gpu) -> dict[str, Any]:
 
 
 def _throttling(gpu: Gpu) -> dict[str, Any]:
-    bits = _newest(gpu, "GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons")
+    bits = gpu.newest_or_none("GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons")
     return {"throttle": None if bits is None else [name for bit, name in _REASONS.items() if bits & bit]}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Sequence
 
 from .._base.errors import Unsupported
@@ -15,6 +16,11 @@ THERMAL_SLOWDOWNS = (269, 270)  # From driver 580.82 on. Before it, these number
 POWER_BRAKE = 271  # Likewise.
 
 _MEMBERS = {0: "dVal", 1: "uiVal", 2: "ulVal", 3: "ullVal", 4: "sllVal", 5: "siVal"}
+
+
+def has_slowdown_fields(gpu: Gpu) -> bool:
+    """Whether THERMAL_SLOWDOWNS and POWER_BRAKE mean that on this driver."""
+    return [int(part) for part in re.findall(r"[0-9]+", gpu.nvml.driver_version or "")] >= [580, 82]
 
 
 def field(gpu: Gpu, number: int) -> int:

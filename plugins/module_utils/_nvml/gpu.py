@@ -83,6 +83,11 @@ class Gpu:
     def call_or_none(self, name: str, *args: Any) -> Any:
         return self.nvml.call_or_none("nvmlDevice" + name, self.handle, *args, gpu=self.index)
 
+    def newest_or_none(self, name: str, deprecated: str, *args: Any) -> Any:
+        """The answer to a call, or else to the one that it replaced."""
+        answer = self.call_or_none(name, *args)
+        return self.call_or_none(deprecated, *args) if answer is None else answer
+
     def call_on_part(self, function: str, *args: Any) -> Any:
         """Calls a function, by its whole name, on one of this GPU's MIG instances or devices."""
         return self.nvml.call(function, *args, gpu=self.index)

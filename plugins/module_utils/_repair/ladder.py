@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple, Sequence, TypedDict
 
 from .._base.durations import DAY, span
+from .._base.values import counted
 from .._health.findings import NONE, REBOOT, REPLACE, RESET
 
 if TYPE_CHECKING:
@@ -77,14 +78,14 @@ def _rung(fault: Finding, history: History, limits: Limits, no_reset: str) -> Ch
         return Choice(NONE if fault["code"] is None else QUARANTINE, "no reset or reboot helps")
     reboots = _count(history.recent, board, RESTARTS)
     if reboots >= limits.reboots:
-        return Choice(QUARANTINE, f"the fault came back after {_times(reboots, 'reboot')} in {window}", bool(board))
+        return Choice(QUARANTINE, f"the fault came back after {counted(reboots, 'reboot')} in {window}", bool(board))
     why = ""
     if fault["remedy"] == RESET:
         resets = _count(history.recent, board, [RESET])
         if _count(history.tried, board, REMEDIES):
             why = "a reset did not cure it"
         elif resets >= limits.resets:
-            why = f"the fault came back after {_times(resets, 'reset')} in {window}"
+            why = f"the fault came back after {counted(resets, 'reset')} in {window}"
         else:
             why = no_reset
         if not why:
@@ -100,10 +101,6 @@ def _rung(fault: Finding, history: History, limits: Limits, no_reset: str) -> Ch
 
 def _count(attempts: Sequence[Attempt], board: str | None, remedies: Sequence[str]) -> int:
     return sum(attempt["remedy"] in remedies and board in attempt["boards"] for attempt in attempts)
-
-
-def _times(count: int, what: str) -> str:
-    return f"{count} {what}{'' if count == 1 else 's'}"
 
 
 def in_words(remedies: Sequence[str]) -> str:

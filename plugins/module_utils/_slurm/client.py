@@ -147,7 +147,7 @@ class Slurm:
 
     def update(self, names: Sequence[str], **fields: str) -> None:
         if names:
-            nodes = hostlist.compress(sorted(names, key=hostlist.natural))
+            nodes = hostlist.host_range(names)
             self.run("scontrol", "update", f"NodeName={nodes}", *(f"{key}={value}" for key, value in fields.items()))
 
     def settings(self) -> Mapping[str, str]:

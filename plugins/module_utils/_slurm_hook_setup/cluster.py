@@ -18,8 +18,9 @@ from .._base.store import read_document, write_document
 from .._base.values import quoted
 from .._job_hooks.settings import HOOK_TYPES, NVGPUFREQ, PERIODIC
 from .._slurm.conf import editor, hostlist, nodes
+from .._slurm.conf.hostlist import host_range
 from . import scripts
-from .hook_config import INTERVAL, KEYS, NO_HOOKS, RUNS_EVERY_LINE, HookConfig, host_range
+from .hook_config import INTERVAL, KEYS, NO_HOOKS, RUNS_EVERY_LINE, HookConfig
 from .host import Host
 
 _EMPTY: dict[str, Any] = {"uses": {}, "ready": {}, "interval": 0, "applied": NO_HOOKS}

@@ -12,9 +12,10 @@ from typing import Any, Collection
 from .._base.errors import Invalid
 from .._base.values import number, quoted
 from .._job_hooks.settings import EPILOG, HOOK_TYPES, NVGPUFREQ, PERIODIC, PROLOG, SPANK
-from .._slurm.conf import hostlist, nodes
+from .._slurm.conf import nodes
 from .._slurm.conf.editor import ConfFile, Config, read_file
 from .._slurm.conf.gres import parse
+from .._slurm.conf.hostlist import host_range
 from .._slurm.conf.line import Line
 
 KEYS = {PROLOG: "Prolog", EPILOG: "Epilog", PERIODIC: "HealthCheckProgram"}
@@ -234,7 +235,3 @@ class HookConfig:
             file.lines = [line for line in file.lines if line.raw.strip() not in ours]
             if not file.lines:
                 file.take(None)
-
-
-def host_range(names: Collection[str]) -> str:
-    return hostlist.compress(sorted(names, key=hostlist.natural))

@@ -6,12 +6,11 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
 from ...module_utils._base.files import write_atomically
 from ...module_utils._diagnostics.request import TESTS
 from ...module_utils._diagnostics.results import Result
 from ...module_utils._health.findings import FAIL, PASS, WARN
+from .._html.pages import page_template
 from . import outliers, plot
 from .report import INCOMPLETE, Report
 
@@ -44,11 +43,7 @@ def render(report: Report) -> str:
     spreads = outliers.spreads(results, {name: host["options"].get("engine", "") for name, host in hosts.items()})
     boards = _boards(report)
     ran = dict.fromkeys(test for board in boards for test in board.results)
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters.update(describe=outliers.describe, figure=_figure)
-    return environment.get_template("page.html.j2").render(
+    return page_template(Path(__file__).parent, describe=outliers.describe, figure=_figure).render(
         report=report,
         verdict=_VERDICTS[report["status"]],
         asked=list({str(host["options"]): host["options"] for host in hosts.values() if host["options"]}.values()),

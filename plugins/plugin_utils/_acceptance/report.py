@@ -6,7 +6,7 @@ import collections
 import time
 from typing import Any, Mapping, NamedTuple, TypedDict
 
-from ...module_utils._base.maintenance_record import timestamp
+from ...module_utils._base.durations import timestamp
 from ...module_utils._diagnostics.results import NOT_RUN, Result, why_not_passed
 from ...module_utils._health.findings import FAIL, PASS, WARN, Finding, headline
 from . import outliers

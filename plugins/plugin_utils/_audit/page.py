@@ -12,6 +12,7 @@ import jinja2
 
 from ...module_utils._audit.past import DAYS
 from ...module_utils._base.values import counted
+from .._html.pages import page_template
 from .notes import STATES, notes
 from .report import Row, kinds
 from .splits import describe
@@ -34,14 +35,7 @@ TOTALS = {
 
 @functools.lru_cache(maxsize=None)
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(counted=counted, described=describe)
-    return environment.get_template("page.html.j2")
+    return page_template(Path(__file__).parent, counted=counted, described=describe)
 
 
 def render(report: dict[str, Any]) -> str:

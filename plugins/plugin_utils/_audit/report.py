@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import datetime
 import fnmatch
+import time
 from collections import Counter
 from typing import Any, Callable, Dict, Iterable
 
 from ...module_utils._audit.host import blank_row
+from ...module_utils._base.durations import timestamp
 from .boards import worst_boards
 from .odd import odd_ones_out
 from .splits import splits
@@ -76,7 +77,7 @@ def build(rows: dict[str, Row], cards: dict[str, str], fleet: Iterable[str] = ()
         if not (fnmatch.filter(models, _model_pattern(card)) if _model_pattern(card) else card.lower() in present)
     ]
     return {
-        "generated": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "generated": timestamp(time.time()),
         "totals": {"hosts": len(hosts), "gpus": len(gpus), **{kind: counts[kind] for kind in (*STATUSES, *_MARKS)}},
         "missing_cards": [card for card in unmatched if not _model_pattern(card["selector"])],
         "unmatched_models": [card for card in unmatched if _model_pattern(card["selector"])],

@@ -8,8 +8,6 @@ import json
 from pathlib import Path
 from typing import Any, Mapping, NamedTuple
 
-import jinja2
-
 from ...module_utils._base.durations import timestamp
 from ...module_utils._base.errors import Invalid
 from ...module_utils._base.files import write_atomically
@@ -18,6 +16,7 @@ from ...module_utils._monitor.formats import csv_field, printable
 from ...module_utils._monitor.job_records import parse_job
 from ...module_utils._monitor.job_usage import Usage
 from ...module_utils._monitor.times import ALWAYS, window
+from .._html.pages import page_template
 from . import tables
 from .tables import Answer, Table
 
@@ -112,9 +111,6 @@ def _cell(value: Any) -> str:
 
 
 def _page(title: str, lines: list[str], shown: list[Table]) -> str:
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters["cell"] = _cell
-    return environment.get_template("page.html.j2").render(
+    return page_template(Path(__file__).parent, cell=_cell).render(
         title=title, lines=lines, tables=shown, most=ROWS_ON_THE_PAGE
     )

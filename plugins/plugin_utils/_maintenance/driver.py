@@ -12,7 +12,7 @@ from ...module_utils._base.errors import GpuFleetError, mark_unchanged_on_error
 from ...module_utils._base.maintenance_record import Record
 from ...module_utils._maintenance import claims, steps
 from ...module_utils._maintenance.flow import Position
-from ...module_utils._maintenance.scheduler import KUBERNETES, SCHEDULER_STEPS, Scheduler, ask
+from ...module_utils._maintenance.scheduler import KUBERNETES, SCHEDULER_STEPS, Scheduler, ask, idle_at
 from ...module_utils._maintenance.steps import Outcome
 from .._actions.binding import binding_option
 from .._actions.command import send
@@ -147,7 +147,6 @@ class Flow:
         else:
             result["changed"] = True
             results.conclude(result, message="A real run would verify it and return it to service.")
-        ends = [job["ends"] for job in result["jobs"]]
         return {
             **result,
             **self._work.told,
@@ -156,7 +155,7 @@ class Flow:
             "has_work": has_work,
             "needs_drain": position.step == steps.OPEN,
             "queued_reboot": queued and has_work,
-            "idle_at": None if None in ends else max(filter(None, ends), default=0),
+            "idle_at": idle_at(result["jobs"]),
         }
 
     def _story(self, position: Position) -> str:

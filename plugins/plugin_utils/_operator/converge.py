@@ -7,6 +7,7 @@ from typing import Container
 
 import yaml
 
+from ...module_utils._base.durations import timestamp
 from ...module_utils._base.errors import Invalid, UnknownVersion
 from ...module_utils._base.values import listed
 from .._kubernetes.cluster import labels_of, name_of
@@ -212,7 +213,7 @@ class Convergence:
             self.nodes[name].update(self.cluster.patch(self.nodes[name], nest("metadata.labels", {MIG_STATE: None})))
 
     def _restart(self, config: Config) -> None:
-        stamp = {"kubectl.kubernetes.io/restartedAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+        stamp = {"kubectl.kubernetes.io/restartedAt": timestamp(time.time())}
         for name in config.readers:
             item = self.cluster.get("DaemonSet", name, self.namespace)
             if item and self.changes.note(f"restart DaemonSet {name_of(item)}"):

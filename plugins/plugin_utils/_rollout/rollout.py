@@ -6,6 +6,7 @@ import math
 from typing import Any, ClassVar, Mapping, TypedDict
 
 from ...module_utils._base.maintenance_record import QUARANTINED
+from ...module_utils._maintenance.scheduler import idle_at
 from . import batches, limits, no_policy, summary
 from .outcome import Row, stopped
 from .run import Admission, Inventory, Report, Run, Settings, State
@@ -70,9 +71,8 @@ class Rollout(Run):
         if step != PLAN:
             super().judge(name, step, result, error)
             if step in (self.planned_step, GRES) and isinstance(result, Mapping) and result.get("limited"):
-                ends = [job["ends"] for job in result.get("jobs", ())]
-                idle_at = None if None in ends else max(ends, default=0)
-                self._wait(name, step, {**self.notes[name].get("turn", {}), "needs_drain": True, "idle_at": idle_at})
+                idle = idle_at(result.get("jobs", ()))
+                self._wait(name, step, {**self.notes[name].get("turn", {}), "needs_drain": True, "idle_at": idle})
         elif result.get("pending") and (result["status"] == "ok" or not self.settings["check_mode"]):
             # In check mode a plan is the whole story, unless it could not tell one.
             self._await_batch(name, result)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from typing import Any, ClassVar, Mapping, NamedTuple, Sequence, TypedDict
+from typing import Any, ClassVar, Mapping, NamedTuple, Sequence, TypedDict, TypeVar
 
 from . import summary
 from .outcome import Row, failure, stopped
@@ -60,6 +60,9 @@ class Report(TypedDict):
     bystander: list[str]
 
 
+R = TypeVar("R", bound="Run")
+
+
 class Run:
     name: ClassVar[str]
     published_as: ClassVar[str]
@@ -82,7 +85,7 @@ class Run:
         return cls(rows, {}, settings, inventory)
 
     @classmethod
-    def resume(cls, state: State, inventory: Inventory) -> Run:
+    def resume(cls: type[R], state: State, inventory: Inventory) -> R:
         return cls(state["rows"], state["notes"], state["settings"], inventory)
 
     def outcome(self, name: str, step: str, result: Any) -> Row:

@@ -51,7 +51,7 @@ def _fold_at(names: Iterable[str], place: int) -> str:
         groups.setdefault((name[:start], name[end:]), []).append(name[:end])
     folded = []
     for (_, suffix), heads in sorted(groups.items()):
-        folded.append(hostlist.compress(sorted(heads, key=hostlist.natural)) + suffix)
+        folded.append(hostlist.host_range(heads) + suffix)
     return ", ".join(folded)
 
 

@@ -13,8 +13,9 @@ from ..._diagnostics.results import NOT_RUN, Diagnosis
 from ..._diagnostics.run import diagnose
 from ..._health.findings import FAIL, PASS, WARN
 from .. import common
+from ..exit_codes import FAILURE, FINE, OWN_ERROR, WARNING
 
-_EXIT_STATUS = {PASS: 0, WARN: 1, FAIL: 2, NOT_RUN: 3}
+_EXIT_STATUS = {PASS: FINE, WARN: WARNING, FAIL: FAILURE, NOT_RUN: OWN_ERROR}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

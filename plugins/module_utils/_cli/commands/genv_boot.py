@@ -6,6 +6,7 @@ import argparse
 import sys
 
 from ..._genv import site, upkeep
+from ..exit_codes import FINE, WARNING
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,4 +19,4 @@ def run(args: argparse.Namespace) -> int:
         print(f"Done: {change}.")
     for warning in outcome.warnings:
         print(warning, file=sys.stderr)
-    return 1 if outcome.warnings else 0
+    return WARNING if outcome.warnings else FINE

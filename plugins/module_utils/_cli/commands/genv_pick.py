@@ -10,6 +10,7 @@ from ..._base.errors import Invalid
 from ..._base.values import parse_whole_number
 from ..._genv import caller, pick, site
 from .. import common
+from ..exit_codes import FINE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,4 +29,4 @@ def run(args: argparse.Namespace) -> int:
     if machine.topology is None and count > 1:
         print("The driver does not tell how the GPUs are linked, so these are the lowest free ones.", file=sys.stderr)
     print(f"Attached GPUs: {','.join(map(str, indices))}")
-    return 0
+    return FINE

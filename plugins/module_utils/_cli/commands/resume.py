@@ -13,6 +13,7 @@ from ..._base import maintenance_record as records
 from ..._maintenance import claims, flow, steps
 from ..._maintenance.node import Node, Settings
 from .. import common
+from ..exit_codes import FAILURE, FINE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     record, stored = records.load(), flow.AFTER_BOOT.load()
     if not record or not stored or steps.AWAIT_REBOOT not in record.todo:
         print("The node does not wait for a reboot by Slurm.")
-        return 0
+        return FINE
     node = Node(Settings.from_json(stored["settings"]), common.driver(args))
     ours = steps.Run(claims.run_id(os.getpid()), record.owner, record.reason, record.scheduler, awaits_reboot=True)
     position = flow.look(ours, node)[1]
@@ -34,4 +35,4 @@ def run(args: argparse.Namespace) -> int:
     for warning in node.warnings:
         print(warning)
     print(records.describe(records.summary(position.record)) if position.record else "The node has been verified.")
-    return 2 if position.record else 0
+    return FAILURE if position.record else FINE

@@ -7,6 +7,7 @@ import argparse
 from ..._job_hooks import gpufreq, nvgpufreq, settings
 from ..._job_hooks.log import Log
 from .. import common
+from ..exit_codes import FAILURE, FINE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,4 +25,4 @@ def run(args: argparse.Namespace) -> int:
         return nvgpufreq.restrict(common.driver(args), log)
     driver = common.driver(args)
     failures = [gpufreq.unlock(job, driver, log) for job in settings.jobs_with_locks()]
-    return 2 if nvgpufreq.restore(driver, log) or any(failures) else 0
+    return FAILURE if nvgpufreq.restore(driver, log) or any(failures) else FINE

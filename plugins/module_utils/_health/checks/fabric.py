@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Iterator, NamedTuple
 from ..._base.errors import Unsupported
 from ..._base.polling import poll
 from ..._base.sysfs import GPU_CLASS, NVSWITCH_CLASS, has_nvidia_device
-from ..._nvml.session import INVALID_ARGUMENT, NVML_ERRORS, NvmlError
+from ..._nvml.session import INVALID_ARGUMENT, NVML_ERRORS, UNKNOWN_STRUCTURE, NvmlError
 from ..check import CannotTell, Check, Problem
 from ..findings import FAIL, NONE, RESET, WARN
 from .nvlink import on_a_switch
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 UNIT = "nvidia-fabricmanager.service"
 _NOT_STARTED, _IN_PROGRESS, _COMPLETED = 1, 2, 3
 _UNHEALTHY, _LIMITED = 2, 3
-_UNKNOWN_STRUCTURE = 25
 _STRUCTURES = ("c_nvmlGpuFabricInfo_v3_t", "c_nvmlGpuFabricInfoV_t")  # The second is version 2.
 # Each condition has two bits of the health mask, which are 1 where it holds.
 _CONDITIONS = {0: "its bandwidth is degraded", 2: "a route is being recovered", 4: "a route is unhealthy"}
@@ -49,7 +48,7 @@ def _membership(gpu: Gpu) -> _Membership:
         except Unsupported:
             continue
         except NvmlError as error:
-            if error.code not in (_UNKNOWN_STRUCTURE, INVALID_ARGUMENT):
+            if error.code not in (UNKNOWN_STRUCTURE, INVALID_ARGUMENT):
                 raise
     else:
         info = gpu.call_into("GetGpuFabricInfo", "c_nvmlGpuFabricInfo_t")

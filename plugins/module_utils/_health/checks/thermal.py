@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from typing import TYPE_CHECKING, Iterator
 
@@ -88,7 +87,7 @@ def thermal_violation(node: Node, gpu: Gpu) -> Iterator[Problem]:
     try:
         total = fields.field(gpu, fields.THERMAL_VIOLATION)
     except Unsupported:
-        if [int(part) for part in re.findall(r"[0-9]+", gpu.nvml.driver_version or "")] < [580, 82]:
+        if not fields.has_slowdown_fields(gpu):
             raise
         total = max(fields.field(gpu, number) for number in fields.THERMAL_SLOWDOWNS)
     # The total starts with the driver, so its share of the time since boot never overstates.

@@ -71,6 +71,11 @@ def compress(names: Iterable[str]) -> str:
     return ",".join(pieces)
 
 
+def host_range(names: Iterable[str]) -> str:
+    """As `compress`, for names whose order does not count."""
+    return compress(sorted(names, key=natural))
+
+
 def natural(name: str) -> tuple[str, int, str]:
     """A sort key that puts gpu9 before gpu10."""
     prefix, digits = _split(name)
