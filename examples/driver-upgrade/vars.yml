@@ -1,6 +1,7 @@
 ---
 # A driver upgrade from NVIDIA's apt repository. docs/driver-upgrade.md explains it, and has the names for other sources.
-#   ansible-playbook -i inventory gpufleet.nvidia.maintain -e @driver-upgrade/vars.yml
+#   ansible-playbook -i inventory gpufleet.nvidia.maintain -e @driver-upgrade/vars.yml \
+#     -e gpufleet_drain_ok=true -e gpufleet_reboot_ok=true
 driver_version: "590.48.01"
 
 # Installed first. It holds every package of the driver at this version, also against unattended upgrades.
